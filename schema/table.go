@@ -9,7 +9,10 @@ type Table struct {
 	Name    string    `json:"name"`
 	Columns []*Column `json:"columns"`
 	// Keys are the unique keys made of plain columns, the primary key first.
-	Keys        []*Key       `json:"keys,omitempty"`
+	Keys []*Key `json:"keys,omitempty"`
+	// OtherKeys reports unique keys that Keys leaves out: those on a prefix, an
+	// expression or a generated column. Rows can clash on them too.
+	OtherKeys   bool         `json:"other_keys,omitempty"`
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
 	// Bounds are the CHECK constraints that are simple enough to be evaluated
 	// without the server.
@@ -77,6 +80,8 @@ type Column struct {
 	// number of fractional digits of a time.
 	Precision int `json:"precision,omitempty"`
 	Scale     int `json:"scale,omitempty"`
+
+	details details
 }
 
 // Type is a family of column types that convert and compare alike.

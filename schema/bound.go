@@ -1,0 +1,120 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+)
+
+// Bound is one comparison of a CHECK constraint, between an Integer or Decimal
+// column and either a constant or another such column. A constraint made of
+// several comparisons becomes several Bounds of one Name.
+type Bound struct {
+	// Name is the constraint's.
+	Name string `json:"name"`
+	// Columns are one or two positions in Table.Columns.
+	Columns []int `json:"columns"`
+
+	comparison comparison
+}
+
+// comparison compares a Bound's first column with its second or with Constant.
+type comparison struct {
+	Allows   outcomes `json:"allows"`
+	Constant string   `json:"constant,omitempty"`
+}
+
+// outcomes is a set of results of comparing two numbers.
+type outcomes uint8
+
+const (
+	below outcomes = 1 << iota
+	equal
+	above
+)
+
+var operators = map[string]outcomes{
+	"<": below, "<=": below | equal, "=": equal, ">=": equal | above, ">": above, "<>": below | above,
+}
+
+// Holds reports whether a row satisfies the bound. The row is indexed by
+// Column.Index and has a stored value for each of b.Columns. As in SQL, a
+// comparison with NULL passes.
+func (t *Table) Holds(b Bound, row []Value) bool {
+	left, right := row[b.Columns[0]], Value{Text: b.comparison.Constant}
+	if len(b.Columns) > 1 {
+		right = row[b.Columns[1]]
+	}
+	if left.Kind == Null || right.Kind == Null {
+		return true
+	}
+	return b.comparison.Allows&(below<<(compareFixed(left.Text, right.Text)+1)) != 0
+}
+
+// parseBounds returns the bounds that together mean the same as a CHECK's
+// condition, or nil if it is anything but comparisons joined by AND.
+func (t *Table) parseBounds(condition tokens) []Bound {
+	condition = condition.unwrap()
+	inBetween := false
+	for i, tok := range condition {
+		switch {
+		case tok.is("BETWEEN"):
+			inBetween = true
+		case tok.is("AND") && inBetween:
+			inBetween = false
+		case tok.is("AND"):
+			return both(t.parseBounds(condition[:i]), t.parseBounds(condition[i+1:]))
+		}
+	}
+	if value, limits, ok := condition.cut("BETWEEN"); ok {
+		least, most, _ := limits.cut("AND")
+		return both(t.parseBound(value, above|equal, least), t.parseBound(value, below|equal, most))
+	}
+	for i, tok := range condition {
+		if allows, ok := operators[tok.text]; ok && tok.kind == symbolToken {
+			return t.parseBound(condition[:i], allows, condition[i+1:])
+		}
+	}
+	return nil
+}
+
+func both(a, b []Bound) []Bound {
+	if a == nil || b == nil {
+		return nil
+	}
+	return slices.Concat(a, b)
+}
+
+func (t *Table) parseBound(left tokens, allows outcomes, right tokens) []Bound {
+	if t.boundColumn(left) == nil {
+		left, right = right, left
+		allows = allows&equal | allows&below<<2 | allows&above>>2
+	}
+	c := t.boundColumn(left)
+	if c == nil {
+		return nil
+	}
+	if other := t.boundColumn(right); other != nil {
+		return []Bound{{Columns: []int{c.Index, other.Index}, comparison: comparison{Allows: allows}}}
+	}
+	// A constant with an exponent makes the server compare floats.
+	text, ok := right.constant()
+	if !ok || strings.ContainsAny(text, "eE") || len(text) > maxDigits {
+		return nil
+	}
+	n, _ := parseNumber(text)
+	text = string(n.appendFixed(nil, max(n.length()-n.point, 0)))
+	return []Bound{{Columns: []int{c.Index}, comparison: comparison{Allows: allows, Constant: text}}}
+}
+
+// boundColumn returns the column that the operand names, if a Bound can use it.
+func (t *Table) boundColumn(operand tokens) *Column {
+	operand = operand.unwrap()
+	if len(operand) != 1 || operand[0].kind != nameToken {
+		return nil
+	}
+	c := t.Column(operand[0].text)
+	if c == nil || c.Generated || c.Type != Integer && c.Type != Decimal {
+		return nil
+	}
+	return c
+}

@@ -1,0 +1,154 @@
+package schema
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// loadAttempts bounds how often Load starts over because the table changed.
+const loadAttempts = 10
+
+var errNoDatabase = errors.New("no database is selected: name one in the DSN")
+
+// Load reads a table of the current database from MySQL 8.0 or MariaDB 10.11,
+// or later. It refuses a view, and a table whose engine has no transactions.
+// The result describes one version of the table, even while it is being altered.
+func Load(ctx context.Context, q Querier, name string) (*Table, error) {
+	t, err := load(ctx, q, name)
+	if err != nil {
+		return nil, fmt.Errorf("table %q: %w", name, err)
+	}
+	return t, nil
+}
+
+func load(ctx context.Context, q Querier, name string) (*Table, error) {
+	srv, err := readServer(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	var before source
+	var t *Table
+	var buildErr error
+	for attempt := range loadAttempts + 1 {
+		after, err := readSource(ctx, q, name)
+		if err != nil {
+			return nil, explainUnreadable(ctx, q, srv, name, err)
+		}
+		if attempt > 0 && after.version() == before.version() {
+			return t, buildErr
+		}
+		before = after
+		t, buildErr = build(ctx, q, srv, name, before)
+	}
+	return nil, errors.New("it kept changing while it was read")
+}
+
+// explainUnreadable says why SHOW CREATE TABLE failed with cause. It asks the
+// server what exists, since error numbers are known only to the driver.
+func explainUnreadable(ctx context.Context, q Querier, srv server, table string, cause error) error {
+	var (
+		names []string
+		name  string
+	)
+	const query = "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() ORDER BY 1"
+	if eachRow(ctx, q, query, func() { names = append(names, srv.fold(name)) }, &name) != nil {
+		return cause
+	}
+	if slices.Contains(names, srv.fold(table)) {
+		if err := checkStorage(ctx, q, table); err != nil {
+			return fmt.Errorf("%w: %w", err, cause)
+		}
+		return cause
+	}
+	advice := "create it, or grant the account access to it"
+	if near := Suggest(table, names); near != "" {
+		advice = fmt.Sprintf("did you mean %q?", near)
+	}
+	return fmt.Errorf("not found in database %q (%s): %w", srv.database, advice, cause)
+}
+
+func checkStorage(ctx context.Context, q Querier, table string) error {
+	query := `SELECT TABLE_TYPE, COALESCE(ENGINE, ''),
+		COALESCE(ENGINE IN (SELECT ENGINE FROM information_schema.ENGINES WHERE TRANSACTIONS = 'YES'), 0)
+		FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ` + literal(table)
+	var (
+		kind, engine  string
+		transactional bool
+	)
+	switch err := eachRow(ctx, q, query, nil, &kind, &engine, &transactional); {
+	case err != nil:
+		return err
+	case kind == "VIEW":
+		return errors.New("it is a view: name the table behind it")
+	case kind != "BASE TABLE" && kind != "SYSTEM VERSIONED":
+		return errors.New("it is not an ordinary table")
+	case !transactional:
+		return fmt.Errorf("its engine, %s, has no transactions: run ALTER TABLE %s ENGINE=InnoDB", engine, Quote(table))
+	}
+	return nil
+}
+
+// build describes the table. The result, or the error, counts only if src is
+// still the table's definition afterwards.
+func build(ctx context.Context, q Querier, srv server, name string, src source) (*Table, error) {
+	if err := checkStorage(ctx, q, name); err != nil {
+		return nil, err
+	}
+	infos, err := readColumns(ctx, q, name)
+	if err != nil {
+		return nil, err
+	}
+	granted, err := readGrants(ctx, q, srv, name)
+	if err != nil {
+		return nil, err
+	}
+	references, err := readReferences(ctx, q, srv)
+	if err != nil {
+		return nil, err
+	}
+
+	body, options := tokenize(src.create).cutGroup()
+	items := body.list()
+	if !sameColumns(infos, items) {
+		return nil, errors.New("the account cannot see all of its columns: grant it SELECT on the table")
+	}
+	t := &Table{Name: name, Version: src.version(), Triggers: len(src.triggers) > 0 || !granted.all()["TRIGGER"]}
+	for i := range infos {
+		t.Columns = append(t.Columns, infos[i].column(i, srv))
+	}
+	t.indexNames()
+	d := definition{Table: t, server: srv, sources: map[*Column][]*Column{}}
+	d.read(items, options)
+	for i, c := range t.Columns {
+		infos[i].setDefault(c, srv)
+	}
+
+	self := tableName{srv.fold(srv.database), srv.fold(name)}
+	t.Cyclic = references.leadBackTo(self)
+	for _, r := range references {
+		if c := t.Column(r.column); c != nil && r.parent == self {
+			c.Identifying = true
+		}
+	}
+	if !granted.seesAllTables() {
+		// A table that the account cannot see may point at any indexed column.
+		for _, c := range d.indexed {
+			c.Identifying = true
+		}
+	}
+	d.spreadIdentity()
+	return t, nil
+}
+
+// sameColumns reports whether the definition's items begin with these columns
+// and have no others.
+func sameColumns(infos []columnInfo, items []tokens) bool {
+	for i, info := range infos {
+		if i >= len(items) || items[i].at(0).text != info.name {
+			return false
+		}
+	}
+	return len(infos) > 0 && (len(items) == len(infos) || items[len(infos)].at(0).kind == wordToken)
+}

@@ -1,0 +1,54 @@
+package schema
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// maxNameBytes is the size of the longest identifier: 64 characters of utf8mb3.
+const maxNameBytes = 64 * 3
+
+// Column returns the column of that name in any letter case, or nil.
+func (t *Table) Column(name string) *Column {
+	if c, ok := t.byName[name]; ok {
+		return c
+	}
+	for _, c := range t.Columns {
+		if strings.EqualFold(c.Name, name) {
+			return c
+		}
+	}
+	return nil
+}
+
+func (t *Table) indexNames() {
+	t.byName = make(map[string]*Column, len(t.Columns))
+	for _, c := range t.Columns {
+		t.byName[c.Name] = c
+	}
+}
+
+// Quote returns the identifier in backticks, safe to put in a statement.
+func Quote(identifier string) string {
+	return "`" + strings.ReplaceAll(identifier, "`", "``") + "`"
+}
+
+// Suggest returns the candidate that name most likely misspells, or "" if none
+// is near. Letter case does not count, and the earlier candidate wins a tie.
+func Suggest(name string, candidates []string) string {
+	if len(name) > maxNameBytes {
+		return ""
+	}
+	name = strings.ToLower(name)
+	length := utf8.RuneCountInString(name)
+	// Two swapped letters count as two edits, so allow that from four letters on.
+	best, allowed := "", min(length/2, max(2, length/3))
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); d <= allowed {
+			best, allowed = candidate, d-1
+		}
+	}
+	return best
+}

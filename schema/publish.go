@@ -1,0 +1,75 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// publishedTable is a Table in JSON: its exported fields, and beside them what
+// its columns and bounds keep to themselves, in the same order.
+type publishedTable struct {
+	*exportedFields
+	Details     []details    `json:"details"`
+	Comparisons []comparison `json:"comparisons,omitempty"`
+}
+
+// exportedFields is a Table without its methods.
+type exportedFields Table
+
+// MarshalJSON encodes the table with all that Convert and Holds need.
+func (t Table) MarshalJSON() ([]byte, error) {
+	p := publishedTable{exportedFields: (*exportedFields)(&t)}
+	for _, c := range t.Columns {
+		p.Details = append(p.Details, c.details)
+	}
+	for _, b := range t.Bounds {
+		p.Comparisons = append(p.Comparisons, b.comparison)
+	}
+	return json.Marshal(p)
+}
+
+// UnmarshalJSON decodes what MarshalJSON encoded. It refuses a table that is
+// not safe to use, such as one with a key on a column that it lacks.
+func (t *Table) UnmarshalJSON(data []byte) error {
+	var decoded Table
+	p := publishedTable{exportedFields: (*exportedFields)(&decoded)}
+	if err := json.Unmarshal(data, &p); err != nil {
+		return err
+	}
+	if err := p.validate(); err != nil {
+		return fmt.Errorf("schema of table %q: %w", p.Name, err)
+	}
+	for i, c := range decoded.Columns {
+		c.details = p.Details[i]
+	}
+	for i := range decoded.Bounds {
+		decoded.Bounds[i].comparison = p.Comparisons[i]
+	}
+	decoded.indexNames()
+	*t = decoded
+	return nil
+}
+
+func (p *publishedTable) validate() error {
+	if len(p.Details) != len(p.Columns) || len(p.Comparisons) != len(p.Bounds) {
+		return errors.New("incomplete")
+	}
+	within := func(n, most int) bool { return n >= 0 && n <= most }
+	for i, c := range p.Columns {
+		d := &p.Details[i]
+		if c == nil || c.Index != i || !within(c.Precision, maxDigits) || !within(c.Scale, maxDigits) ||
+			!within(d.Bits, 64) || d.Padded && d.Length > 255 {
+			return fmt.Errorf("column %d is malformed", i+1)
+		}
+	}
+	exist := func(columns []int) bool {
+		return len(columns) > 0 && slices.Min(columns) >= 0 && slices.Max(columns) < len(p.Columns)
+	}
+	if slices.ContainsFunc(p.Keys, func(k *Key) bool { return k == nil || !exist(k.Columns) }) ||
+		slices.ContainsFunc(p.Bounds, func(b Bound) bool { return !exist(b.Columns) }) {
+		return errors.New("a key or a bound names a column that is not there")
+	}
+	return nil
+}

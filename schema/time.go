@@ -1,0 +1,145 @@
+package schema
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+)
+
+var (
+	errNotDate   = errors.New("not a date or time such as 2006-01-02, 2006-01-02 15:04:05 or 2006-01-02T15:04:05Z")
+	errNotTime   = errors.New("not a time such as 15:04:05")
+	errNoSuchDay = errors.New("not a day of the calendar")
+	errYearRange = errors.New("out of range (years 0001 to 9999)")
+	errTimeRange = errors.New("out of range (-838:59:59 to 838:59:59)")
+	errAfter2038 = errors.New("out of range (1970-01-01 00:00:01 to 2038-01-19 03:14:07 UTC)")
+	errAfter2106 = errors.New("out of range (1970-01-01 00:00:01 to 2106-02-07 06:28:15 UTC)")
+	errSkipped   = errors.New("a time that the clocks skip in the time zone: give it with Z or an offset")
+)
+
+// offsetAt returns the zone's offset at a Unix time.
+func (k Clock) offsetAt(unix int64) int64 {
+	if k.Zone == nil {
+		return 0
+	}
+	_, offset := time.Unix(unix, 0).In(k.Zone).Zone()
+	return int64(offset)
+}
+
+// wall returns what the zone's clocks show at m.
+func (k Clock) wall(m moment) int64 {
+	if !m.zoned {
+		return m.wall
+	}
+	unix := m.wall - m.offset
+	return unix + k.offsetAt(unix)
+}
+
+// instant returns the Unix time of m. Of a repeated hour it takes the first
+// pass, which time.Date does not promise.
+func (k Clock) instant(m moment) (int64, bool) {
+	if m.zoned {
+		return m.wall - m.offset, true
+	}
+	for _, near := range [...]int64{m.wall - secondsPerDay, m.wall + secondsPerDay} {
+		if offset := k.offsetAt(near); k.offsetAt(m.wall-offset) == offset {
+			return m.wall - offset, true
+		}
+	}
+	return 0, false
+}
+
+func (c *Column) toDateTime(s string, clock Clock) (string, error) {
+	m, err := parseMoment(s)
+	if err != nil {
+		return "", err
+	}
+	var wall int64
+	if c.Type == Timestamp {
+		unix, err := c.timestamp(m, clock)
+		if err != nil {
+			return "", err
+		}
+		wall = unix + int64(clock.Offset)
+	} else {
+		wall = clock.wall(m)
+	}
+
+	year, month, day := time.Unix(wall, 0).UTC().Date()
+	if year < 1 || year > 9999 {
+		return "", errYearRange
+	}
+	b := make([]byte, 0, len("2006-01-02 15:04:05.000000"))
+	b = appendPair(appendPair(b, year/100), year%100)
+	b = appendPair(append(b, '-'), int(month))
+	b = appendPair(append(b, '-'), day)
+	if c.Type != Date {
+		b = c.appendTime(append(b, ' '), timeOfDay(wall), m.fraction)
+	}
+	return reuse(s, b), nil
+}
+
+func (c *Column) timestamp(m moment, clock Clock) (int64, error) {
+	last, errRange := int64(math.MaxInt32), errAfter2038
+	if c.details.Until2106 {
+		last, errRange = math.MaxUint32, errAfter2106
+	}
+	unix, ok := clock.instant(m)
+	switch {
+	case !ok:
+		return 0, errSkipped
+	case unix < 1 || unix > last:
+		return 0, errRange
+	}
+	return unix, nil
+}
+
+func (c *Column) toTime(s string, clock Clock) (string, error) {
+	negative, seconds, fraction, ok := parseDuration(s)
+	if !ok {
+		m, err := parseMoment(s)
+		if err != nil || !strings.Contains(s, ":") {
+			return "", errNotTime
+		}
+		negative, seconds, fraction = false, timeOfDay(clock.wall(m)), m.fraction
+	}
+	fraction = strings.TrimRight(fraction[:min(len(fraction), c.Scale)], "0")
+	const limit = 839*3600 - 1
+	if seconds > limit || seconds == limit && fraction != "" {
+		return "", errTimeRange
+	}
+	b := make([]byte, 0, len("-838:59:59.000000"))
+	if negative && (seconds > 0 || fraction != "") {
+		b = append(b, '-')
+	}
+	return reuse(s, c.appendTime(b, seconds, fraction)), nil
+}
+
+func timeOfDay(wall int64) int64 {
+	return (wall%secondsPerDay + secondsPerDay) % secondsPerDay
+}
+
+// appendTime cuts or pads the fraction to the column's scale. Left to the
+// servers, MySQL would round it and MariaDB cut it.
+func (c *Column) appendTime(b []byte, seconds int64, fraction string) []byte {
+	hours := int(seconds / 3600)
+	if hours >= 100 {
+		b = append(b, byte('0'+hours/100))
+	}
+	b = appendPair(b, hours%100)
+	b = appendPair(append(b, ':'), int(seconds/60%60))
+	b = appendPair(append(b, ':'), int(seconds%60))
+	if c.Scale > 0 {
+		fraction = fraction[:min(len(fraction), c.Scale)]
+		b = append(append(b, '.'), fraction...)
+		for range c.Scale - len(fraction) {
+			b = append(b, '0')
+		}
+	}
+	return b
+}
+
+func appendPair(b []byte, n int) []byte {
+	return append(b, byte('0'+n/10), byte('0'+n%10))
+}

@@ -1,0 +1,66 @@
+package schema
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Version returns a fingerprint of the table's definition and of the names of
+// its triggers, to compare with Table.Version. Writing rows does not change it.
+// It does not wait behind an ALTER TABLE that is itself waiting.
+//
+// The server prints a definition according to the session's sql_mode and
+// time_zone, so compare only fingerprints from sessions that agree on those.
+func Version(ctx context.Context, q Querier, name string) (string, error) {
+	s, err := readSource(ctx, q, name)
+	if err != nil {
+		return "", fmt.Errorf("read the definition of table %q: %w", name, err)
+	}
+	return s.version(), nil
+}
+
+// source is what a version is the fingerprint of.
+type source struct {
+	create   string
+	triggers []string
+}
+
+func readSource(ctx context.Context, q Querier, table string) (source, error) {
+	var (
+		s    source
+		name string
+	)
+	if err := eachRow(ctx, q, "SHOW CREATE TABLE "+Quote(table), nil, &name, &s.create); err != nil {
+		return source{}, err
+	}
+	query := "SELECT TRIGGER_NAME FROM information_schema.TRIGGERS " +
+		"WHERE EVENT_OBJECT_SCHEMA = DATABASE() AND EVENT_OBJECT_TABLE = " + literal(table)
+	err := eachRow(ctx, q, query, func() { s.triggers = append(s.triggers, name) }, &name)
+	slices.Sort(s.triggers)
+	return s, err
+}
+
+func (s source) version() string {
+	sum := sha256.Sum256([]byte(withoutCounter(s.create) + "\x00" + strings.Join(s.triggers, "\x00")))
+	return hex.EncodeToString(sum[:12])
+}
+
+// withoutCounter removes the table option AUTO_INCREMENT=n, and leaves alone a
+// name or a comment that reads the same.
+func withoutCounter(create string) string {
+	const option = " AUTO_INCREMENT="
+	options := strings.LastIndex(create, "\n) ")
+	if options < 0 {
+		return create
+	}
+	before, after, found := strings.Cut(create[options:], option)
+	if !found || strings.Contains(before, "'") {
+		return create
+	}
+	_, after = cutDigits(after)
+	return create[:options] + before + after
+}
