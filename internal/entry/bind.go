@@ -1,0 +1,215 @@
+package entry
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/headpond/headpond/schema"
+)
+
+// bindRow checks a row against its table, converts its values and appends it to d.rows.
+func (d *Decoder) bindRow(t *schema.Table, f *form) *Refusal {
+	cells, refusal := d.bindCells(t, f.columns, func(c *schema.Column, v schema.Value) (schema.Value, error) {
+		return c.Convert(v, d.Clock)
+	})
+	if refusal != nil {
+		return refusal
+	}
+	row := Row{Table: t, Op: f.op, Cells: cells}
+	written := cells
+	if f.op == Insert {
+		refusal = d.checkInsert(t)
+	} else if refusal = d.bindMatch(&row, f); refusal == nil && f.op >= Update {
+		written = row.SetCells()
+	}
+	if refusal != nil {
+		return refusal
+	}
+	if f.op != Delete {
+		for _, cell := range written {
+			if refusal := checkWritable(t, cell, f.op); refusal != nil {
+				return refusal
+			}
+		}
+	}
+	d.rows = append(d.rows, row)
+	return nil
+}
+
+// bindCells matches fields to columns. It also leaves their values in d.values, by column.
+func (d *Decoder) bindCells(t *schema.Table, fields []field, convert func(*schema.Column, schema.Value) (schema.Value, error)) (Cells, *Refusal) {
+	d.values = slices.Grow(d.values[:0], len(t.Columns))[:len(t.Columns)]
+	clear(d.values)
+	d.cells = d.cells[:0]
+	next := 0
+	for i := range fields {
+		f := &fields[i]
+		// Most producers write columns in the table's order, which saves the map lookup.
+		var c *schema.Column
+		if next < len(t.Columns) && t.Columns[next].Name == f.name {
+			c = t.Columns[next]
+		} else if c = t.Column(f.name); c == nil {
+			if f.optional {
+				continue
+			}
+			return nil, refuseColumn(t, f.name)
+		}
+		next = c.Index + 1
+		if d.values[c.Index].Kind != schema.Absent {
+			return nil, RefuseValue(t, c, "given twice")
+		}
+		v, err := f.value, error(nil)
+		if v.Kind == schema.Document {
+			v, err = d.scan.document(v)
+		}
+		if err == nil {
+			v, err = convert(c, v)
+		}
+		if err != nil {
+			return nil, RefuseValue(t, c, err.Error())
+		}
+		d.values[c.Index] = v
+		d.cells = append(d.cells, Cell{c, v})
+	}
+	return d.cellSlab.keep(d.cells), nil
+}
+
+// checkInsert judges the new row in d.values, unless a trigger may yet change it.
+func (d *Decoder) checkInsert(t *schema.Table) *Refusal {
+	if t.Triggers {
+		return nil
+	}
+	for i, c := range t.Columns {
+		if c.Required && d.values[i].Kind == schema.Absent {
+			return RefuseValue(t, c, "required, but not given")
+		}
+	}
+	undecided := func(i int) bool { return d.values[i].Kind == schema.Absent }
+	for _, b := range t.Bounds {
+		if !slices.ContainsFunc(b.Columns, undecided) && !t.Holds(b, d.values) {
+			return RefuseBound(t, b)
+		}
+	}
+	return nil
+}
+
+func checkWritable(t *schema.Table, cell Cell, op Op) *Refusal {
+	c := cell.Column
+	switch {
+	case c.Generated:
+		return RefuseValue(t, c, "is a generated column and cannot be written")
+	case cell.Value.Kind != schema.Null || c.Nullable || c.AutoIncrement && op != Update:
+	case t.Triggers && c.Type != schema.Timestamp:
+		// A trigger may fill it. MariaDB would fill a TIMESTAMP with the time, unasked.
+	default:
+		return RefuseValue(t, c, "cannot be null")
+	}
+	return nil
+}
+
+func (d *Decoder) bindMatch(row *Row, f *form) (refusal *Refusal) {
+	t := row.Table
+	var m Match
+	if m.Key, refusal = findKey(t, f); refusal != nil {
+		return refusal
+	}
+	for i, column := range m.Key.Columns {
+		c := t.Columns[column]
+		at := slices.IndexFunc(row.Cells, func(cell Cell) bool { return cell.Column == c })
+		switch {
+		case at < 0 || row.Cells[at].Value.Kind == schema.Null:
+			return RefuseValue(t, c, "needed to find the row; give it, or name another unique key in \"@key\"")
+		case c.Type == schema.Float:
+			return RefuseValue(t, c, "a floating-point column cannot find a row exactly")
+		}
+		row.Cells[i], row.Cells[at] = row.Cells[at], row.Cells[i]
+	}
+	if m.Add, refusal = d.bindCells(t, f.add, checkDelta); refusal != nil {
+		return refusal
+	}
+	for _, add := range m.Add {
+		if row.Cells.Get(add.Column.Index).Kind != schema.Absent {
+			return RefuseValue(t, add.Column, `given both a value and an "@add"`)
+		}
+		if refusal := checkWritable(t, add, Update); refusal != nil {
+			return refusal
+		}
+	}
+	m.If, refusal = d.bindCells(t, f.cond, func(c *schema.Column, v schema.Value) (schema.Value, error) {
+		if v.Kind != schema.Null && (c.Type == schema.JSON || c.Type == schema.Other) {
+			return v, refuse(`"@if" can only compare this type with null`)
+		}
+		return c.Convert(v, d.Clock)
+	})
+	if refusal != nil {
+		return refusal
+	}
+	if f.newer != "" {
+		if m.Newer, refusal = findNewer(row, f.newer); refusal != nil {
+			return refusal
+		}
+	}
+	row.Match = &d.matchSlab.keep([]Match{m})[0]
+	if row.Op == Delete {
+		for _, cell := range row.SetCells() {
+			if cell.Column != m.Newer {
+				return RefuseValue(t, cell.Column, `a delete takes only its key; put conditions in "@if"`)
+			}
+		}
+	}
+	return nil
+}
+
+func checkDelta(c *schema.Column, v schema.Value) (schema.Value, error) { return v, c.CheckDelta(v) }
+
+func findKey(t *schema.Table, f *form) (*schema.Key, *Refusal) {
+	if f.key == nil {
+		if len(t.Keys) == 0 || t.Keys[0].Name != "PRIMARY" {
+			return nil, refuseRow(t, `%s needs "@key", as the table has no primary key`, f.op)
+		}
+		return t.Keys[0], nil
+	}
+	columns, names := make([]int, len(f.key)), make([]string, len(f.key))
+	for i, name := range f.key {
+		c := t.Column(name.value.Text)
+		if c == nil {
+			return nil, refuseColumn(t, name.value.Text)
+		}
+		columns[i], names[i] = c.Index, c.Name
+	}
+	for _, key := range t.Keys {
+		missing := func(column int) bool { return !slices.Contains(columns, column) }
+		if len(key.Columns) == len(columns) && !slices.ContainsFunc(key.Columns, missing) {
+			return key, nil
+		}
+	}
+	return nil, refuseRow(t, `"@key" (%.200s) is not a unique key`, strings.Join(names, ", "))
+}
+
+func findNewer(row *Row, name string) (*schema.Column, *Refusal) {
+	t := row.Table
+	c := t.Column(name)
+	if c == nil {
+		return nil, refuseColumn(t, name)
+	}
+	if kind := row.Cells.Get(c.Index).Kind; kind == schema.Absent || kind == schema.Null {
+		return nil, RefuseValue(t, c, `named in "@newer", but not given`)
+	}
+	if slices.Contains([]schema.Type{schema.Enum, schema.Set, schema.JSON, schema.Other}, c.Type) {
+		return nil, RefuseValue(t, c, `"@newer" needs a type that has an order`)
+	}
+	return c, nil
+}
+
+// slab hands out slices of shared arrays, which saves two allocations a row.
+type slab[T any] struct{ free []T }
+
+func (s *slab[T]) keep(items []T) []T {
+	if len(items) > len(s.free) {
+		s.free = make([]T, max(len(items), 256))
+	}
+	kept := s.free[:len(items):len(items)]
+	s.free = s.free[len(items):]
+	copy(kept, items)
+	return kept
+}

@@ -1,0 +1,287 @@
+package entry
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/headpond/headpond/schema"
+)
+
+// Decoder decodes the entries of one queue. It is not safe for concurrent use.
+type Decoder struct {
+	// Table is the table of a row that names none.
+	Table string
+	// Lookup finds a table. It returns a *Refusal for one that is not served, and
+	// nil, nil for one whose schema is not known: such a row is checked for form
+	// only and left out of Entry.Rows.
+	Lookup  func(table string) (*schema.Table, error)
+	Clock   schema.Clock
+	Limits  Limits
+	Mapping Mapping
+
+	// Scratch space, reused from entry to entry.
+	scan   scanner
+	fields []field
+	row    []field
+	rows   []Row
+	cells  Cells
+	values []schema.Value
+
+	rowSlab   slab[Row]
+	cellSlab  slab[Cell]
+	matchSlab slab[Match]
+}
+
+// Decode fills e from an entry's bytes. A *Refusal means that the entry is a dead
+// letter, and e then holds as much of its identity as could be read. Any other
+// error is Lookup's.
+func (d *Decoder) Decode(raw string, e *Entry) error {
+	fields, refusal := d.header(raw, e)
+	if refusal != nil {
+		return refusal
+	}
+	rows := slices.IndexFunc(fields, func(f field) bool {
+		return isInstruction(f.name) && strings.EqualFold(f.name, "@rows")
+	})
+	d.rows = d.rows[:0]
+	var err error
+	if rows < 0 {
+		err = d.decodeRow(fields, d.Table)
+	} else {
+		err = d.decodeGroup(fields, rows)
+	}
+	if err == nil {
+		e.Rows = d.rowSlab.keep(d.rows)
+	}
+	return err
+}
+
+// header reads the instructions that concern the whole entry and returns the other fields.
+func (d *Decoder) header(raw string, e *Entry) ([]field, *Refusal) {
+	*e = Entry{}
+	d.scan.maxDepth = d.Limits.MaxDepth()
+	var refusal *Refusal
+	// An entry past the limit is read only as far as the limit, for its identity.
+	text := raw[:min(len(raw), d.Limits.MaxBytes())]
+	d.fields, refusal = d.scan.object(d.fields[:0], strings.TrimPrefix(text, "\ufeff"))
+	if len(raw) > len(text) {
+		refusal = d.tooLarge()
+	}
+	rest := d.fields[:0]
+	var seen headerKeys
+	for _, f := range d.fields {
+		if !d.Mapping.isZero() {
+			keep, r := d.applyMapping(&f, e)
+			if refusal = cmp.Or(refusal, r); !keep {
+				continue
+			}
+		}
+		if isInstruction(f.name) {
+			known, r := d.instruction(f, e, &seen)
+			if refusal = cmp.Or(refusal, r); known {
+				continue
+			}
+		}
+		rest = append(rest, f)
+	}
+	return rest, refusal
+}
+
+func (d *Decoder) tooLarge() *Refusal {
+	return refuse("the entry is larger than the limit of %d bytes", d.Limits.MaxBytes())
+}
+
+func isInstruction(name string) bool { return name != "" && name[0] == '@' }
+
+// headerKeys is a set of the instructions in headerNames.
+type headerKeys uint8
+
+var headerNames = []string{"@from", "@id", "@reply", "@notify", "@then"}
+
+func (d *Decoder) instruction(f field, e *Entry, seen *headerKeys) (known bool, _ *Refusal) {
+	i := slices.IndexFunc(headerNames, func(name string) bool { return strings.EqualFold(name, f.name) })
+	if i < 0 {
+		return false, nil
+	}
+	name := headerNames[i]
+	if *seen&(1<<i) != 0 {
+		return true, refuse("%q is given twice", name)
+	}
+	*seen |= 1 << i
+	var refusal *Refusal
+	switch {
+	case f.value.Kind == schema.Null:
+	case name == "@from":
+		source, seq, _ := strings.Cut(f.value.Text, ".")
+		n, err := strconv.ParseInt(seq, 10, 64)
+		if err != nil || n < 1 || f.value.Kind != schema.String || source == "" || len(f.value.Text) > 64 {
+			return true, refuse(`"@from" is for the Go client; use "@id"`)
+		}
+		e.Source, e.Seq = source, n
+	case name == "@id":
+		e.ID, refusal = label(name, f.value)
+	case name == "@reply":
+		e.Reply, refusal = label(name, f.value)
+	case name == "@notify":
+		e.Notify, refusal = label(name, f.value)
+	case name == "@then":
+		e.Then, refusal = d.followUps(f)
+	}
+	return true, refusal
+}
+
+// label reads a short name, such as an id or a topic.
+func label(key string, v schema.Value) (string, *Refusal) {
+	if v.Kind != schema.String && v.Kind != schema.Number || v.Text == "" || len(v.Text) > MaxIDBytes {
+		return "", refuse("%q must be a string of 1 to %d bytes", key, MaxIDBytes)
+	}
+	return v.Text, nil
+}
+
+func (m *Mapping) isZero() bool { return m.IDField == "" && len(m.Rename) == 0 && len(m.Ignore) == 0 }
+
+func (d *Decoder) applyMapping(f *field, e *Entry) (keep bool, refusal *Refusal) {
+	m, name := &d.Mapping, f.name
+	is := func(other string) bool { return strings.EqualFold(name, other) }
+	for from, to := range m.Rename {
+		if is(from) {
+			f.name = to
+		}
+	}
+	if m.IDField != "" && is(m.IDField) {
+		if f.value.Kind != schema.Null {
+			e.ID, refusal = label(m.IDField, f.value)
+		}
+		f.optional = true
+	}
+	return !slices.ContainsFunc(m.Ignore, is), refusal
+}
+
+func (d *Decoder) decodeGroup(fields []field, rows int) error {
+	table := d.Table
+	for i, f := range fields {
+		switch {
+		case i == rows || f.optional:
+		case len(fields) == 2 && strings.EqualFold(f.name, "@table") && f.value.Kind == schema.String:
+			table = f.value.Text
+		default:
+			return refuse(`%s cannot stand beside "@rows"; put it in one of the rows`, shown(f.name))
+		}
+	}
+	elements, refusal := d.scan.array(fields[rows].json)
+	if refusal != nil || len(elements) == 0 {
+		return refuse(`"@rows" must be an array of one or more objects`)
+	}
+	for _, element := range elements {
+		if d.row, refusal = d.scan.object(d.row[:0], element.json); refusal != nil {
+			return refuse(`"@rows" must be an array of one or more objects`)
+		}
+		if err := d.decodeRow(d.row, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// form is a row as written, before its table is known.
+type form struct {
+	table   string
+	op      Op
+	columns []field
+	key     []field
+	add     []field
+	cond    []field
+	newer   string
+}
+
+var rowNames = []string{"@op", "@table", "@key", "@add", "@if", "@newer"}
+
+func (d *Decoder) decodeRow(fields []field, table string) error {
+	row := form{table: table, columns: fields[:0]}
+	var seen uint8
+	for _, f := range fields {
+		if !isInstruction(f.name) {
+			row.columns = append(row.columns, f)
+			continue
+		}
+		i := slices.IndexFunc(rowNames, func(name string) bool { return strings.EqualFold(name, f.name) })
+		switch {
+		case i < 0:
+			return unknownInstruction(f.name)
+		case seen&(1<<i) != 0:
+			return refuse("%q is given twice", rowNames[i])
+		}
+		seen |= 1 << i
+		if refusal := d.rowInstruction(&row, rowNames[i], f); refusal != nil {
+			return refusal
+		}
+	}
+	if refusal := row.checkOp(); refusal != nil {
+		return refusal
+	}
+	t, err := d.Lookup(row.table)
+	if t == nil {
+		return err
+	}
+	if refusal := d.bindRow(t, &row); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+func unknownInstruction(name string) *Refusal {
+	whole := append([]string{"@rows"}, headerNames...)
+	if slices.Contains(whole, strings.ToLower(name)) {
+		return refuse("%s belongs to the whole entry, not to a row of a group", shown(name))
+	}
+	return refuse("unknown instruction %s%s", shown(name), hint(name, append(whole, rowNames...)))
+}
+
+func (d *Decoder) rowInstruction(row *form, name string, f field) (refusal *Refusal) {
+	switch {
+	case f.value.Kind == schema.Null:
+	case name == "@op":
+		i := slices.IndexFunc(opNames[:], func(op string) bool { return strings.EqualFold(op, f.value.Text) })
+		if i < 0 {
+			return refuse(`"@op" must be one of %s`, strings.Join(opNames[:], ", "))
+		}
+		row.op = Op(i)
+	case name == "@table":
+		row.table, refusal = label(name, f.value)
+	case name == "@newer":
+		row.newer, refusal = label(name, f.value)
+	case name == "@key" && f.value.Kind == schema.String:
+		row.key = []field{f}
+	case name == "@key":
+		row.key, refusal = d.scan.array(f.json)
+		notName := func(f field) bool { return f.value.Kind != schema.String }
+		if refusal != nil || len(row.key) == 0 || slices.ContainsFunc(row.key, notName) {
+			return refuse(`"@key" must be a column name or an array of them`)
+		}
+	default:
+		fields, notObject := d.scan.object(nil, f.json)
+		if notObject != nil {
+			return refuse("%q must be an object of columns and values", name)
+		}
+		if name == "@add" {
+			row.add = fields
+		} else {
+			row.cond = fields
+		}
+	}
+	return refusal
+}
+
+func (f *form) checkOp() *Refusal {
+	switch {
+	case f.add != nil && f.op != Update && f.op != Upsert:
+		return refuse(`"@add" needs "@op" update or upsert, not %s`, f.op)
+	case (f.cond != nil || f.newer != "") && (f.op == Insert || f.op == Ignore):
+		return refuse(`"@if" and "@newer" need "@op" update, upsert or delete, not %s`, f.op)
+	case f.key != nil && f.op == Insert:
+		return refuse(`"@key" needs an "@op" other than insert`)
+	}
+	return nil
+}

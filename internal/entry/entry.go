@@ -1,0 +1,140 @@
+// Package entry is the entry format: it turns the bytes on a queue into rows
+// checked against a schema, and Go values into those bytes. It does no I/O.
+package entry
+
+import (
+	"cmp"
+
+	"github.com/headpond/headpond/schema"
+)
+
+// MaxIDBytes is the longest "@id".
+const MaxIDBytes = 128
+
+// Limits bound one entry. A zero field takes its default.
+type Limits struct {
+	Bytes int `json:"bytes,omitempty"`
+	Depth int `json:"depth,omitempty"`
+}
+
+// MaxBytes is the size of the largest entry.
+func (l Limits) MaxBytes() int { return cmp.Or(l.Bytes, 1<<20) }
+
+// MaxDepth is how deep an entry's JSON may nest.
+func (l Limits) MaxDepth() int { return cmp.Or(l.Depth, 100) }
+
+// Mapping adapts the entries of a list whose producers know nothing of Headpond.
+// Field names match in any letter case.
+type Mapping struct {
+	// IDField serves as "@id". It is also stored if the table has such a column.
+	IDField string            `json:"id_field,omitempty"`
+	Rename  map[string]string `json:"rename,omitempty"`
+	Ignore  []string          `json:"ignore,omitempty"`
+}
+
+// Entry is a decoded entry. Its strings point into the bytes it came from.
+type Entry struct {
+	// ID is "@id".
+	ID string
+	// Source and Seq are "@from", which the Go client writes as "source.seq".
+	Source string
+	Seq    int64
+	// Reply is "@reply": the client that waits for the outcome.
+	Reply string
+	// Notify is "@notify".
+	Notify string
+	// Then is "@then".
+	Then []FollowUp
+	// Rows are the writes, in order. A task has none.
+	Rows []Row
+}
+
+// FollowUp is a task to queue if its entry is applied.
+type FollowUp struct {
+	Queue string
+	// Payload is the JSON text of the task's "@payload".
+	Payload string
+}
+
+// Op is what a row does.
+type Op uint8
+
+// The values of "@op".
+const (
+	Insert Op = iota
+	Ignore
+	Upsert
+	Update
+	Delete
+)
+
+var opNames = [...]string{"insert", "ignore", "upsert", "update", "delete"}
+
+func (o Op) String() string { return opNames[o] }
+
+// Row is one write to one table, with its values as they will be stored.
+type Row struct {
+	Table *schema.Table
+	Op    Op
+	// Cells are the columns given. With a Match, the key's come first, in its order.
+	Cells Cells
+	// Match is nil for Insert.
+	*Match
+}
+
+// Match is how a row finds the stored row, and what it asks of it.
+type Match struct {
+	Key *schema.Key
+	// Add holds deltas as given, not stored values.
+	Add   Cells
+	If    Cells
+	Newer *schema.Column
+}
+
+// KeyCells are the values that find the stored row.
+func (r *Row) KeyCells() Cells { return r.Cells[:len(r.Key.Columns)] }
+
+// SetCells are the values that an update writes.
+func (r *Row) SetCells() Cells { return r.Cells[len(r.Key.Columns):] }
+
+// Cell is a column and its value.
+type Cell struct {
+	Column *schema.Column
+	Value  schema.Value
+}
+
+// Cells hold each column at most once.
+type Cells []Cell
+
+// Get returns the value of the column at a position in its table, or an Absent one.
+func (cs Cells) Get(column int) schema.Value {
+	for _, c := range cs {
+		if c.Column.Index == column {
+			return c.Value
+		}
+	}
+	return schema.Value{}
+}
+
+// Status is how an entry was settled.
+type Status string
+
+// The three ways to be settled.
+const (
+	Applied Status = "applied"
+	Skipped Status = "skipped"
+	Dead    Status = "dead"
+)
+
+// Outcome is a status and, for a dead letter, its reason.
+type Outcome struct {
+	Status Status `json:"outcome"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Report is an outcome as it is sent to a waiting producer or to subscribers.
+type Report struct {
+	Queue string `json:"queue"`
+	ID    string `json:"id,omitempty"`
+	Outcome
+}

@@ -1,0 +1,128 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	takeScript   = script("take")
+	rereadScript = script("reread")
+	ackScript    = script("ack")
+)
+
+// Batch is entries in flight: off the queue, and kept by Redis until the ack.
+type Batch struct {
+	// Source identifies the batch in receipts. It covers the content as well as the
+	// take's random id, so a take that a rewound Redis runs again cannot pass new
+	// entries off as old ones.
+	Source string
+	// Recovered reports that an earlier owner took the batch, and may have written it.
+	Recovered bool
+	Entries   []string
+	Bytes     int
+
+	number int64
+	id     string
+}
+
+// Take bounds one take.
+type Take struct {
+	Entries int
+	// Bytes is passed only by a batch of one entry.
+	Bytes int
+	// LPush reports that the list is filled from the left.
+	LPush bool
+}
+
+// Next returns the next batch that an earlier owner left in flight, or else takes a
+// new one. It returns nil if nothing waits. After an error the lease is of no use.
+func (l *Lease) Next(ctx context.Context, t Take) (*Batch, error) {
+	if l.reread < l.upTo {
+		l.reread++
+		reply, err := l.run(ctx, rereadScript, []string{l.state, l.batches}, l.token, l.reread).Slice()
+		if err != nil {
+			return nil, leaseError("read a batch in flight", err)
+		}
+		id, _ := reply[0].(string)
+		return l.unpack(&Batch{number: l.reread, id: id, Recovered: true}, reply[1])
+	}
+	keys := []string{l.state, l.batches, l.List, l.Delayed, l.Priority, l.delayedIDs}
+	reply, err := l.run(ctx, takeScript, keys, l.token, l.last, l.next, t.Entries, t.Bytes, t.LPush).Slice()
+	if errors.Is(err, redis.Nil) {
+		// The id is kept: if a copy of this request arrives late and finds entries,
+		// the next take gets that batch.
+		return nil, nil
+	}
+	if err != nil {
+		return nil, leaseError("take", err)
+	}
+	l.last, l.next = l.next, rand.Text()
+	return l.unpack(&Batch{number: reply[0].(int64), id: l.last}, reply[1])
+}
+
+func (l *Lease) unpack(b *Batch, reply any) (*Batch, error) {
+	packed, ok := reply.(string)
+	if !ok {
+		return nil, fmt.Errorf("redis: batch %d is missing from %s; if that key was deleted or evicted, delete %s too",
+			b.number, l.batches, l.state)
+	}
+	size := func(i int) int { return int(binary.LittleEndian.Uint32([]byte(packed[4*i : 4*i+4]))) }
+	b.Entries = make([]string, size(0))
+	rest := packed[4+4*len(b.Entries):]
+	for i := range b.Entries {
+		n := size(i + 1)
+		b.Entries[i], rest = rest[:n], rest[n:]
+	}
+	b.Bytes = len(packed)
+	b.Source = b.id + "-" + strconv.FormatUint(xxhash.Sum64String(packed), 36)
+	return b, nil
+}
+
+// Tally counts how a batch's entries were settled. Repeats count as skipped.
+type Tally struct{ Applied, Skipped, Dead int }
+
+// Ack forgets the oldest batch in flight.
+func (l *Lease) Ack(ctx context.Context, b *Batch, t Tally) error {
+	return leaseError("ack", l.run(ctx, ackScript, []string{l.state, l.batches},
+		l.token, b.number, b.id, len(b.Entries), t.Applied, t.Skipped, t.Dead).Err())
+}
+
+// Wait blocks until the list has an entry or the time is up, and moves nothing.
+// It reports false if Redis would not wait, as when it is full.
+func (q *Queue) Wait(ctx context.Context, limit time.Duration) bool {
+	err := await(ctx, func() *redis.Cmd {
+		// The typed command would round the limit up to a second.
+		return q.rdb.Do(ctx, "blmove", q.List, q.List, "right", "right", limit.Seconds())
+	}).Err()
+	return err == nil || errors.Is(err, redis.Nil)
+}
+
+// Newest returns the entry at the list's tail, and false if there is none.
+func (q *Queue) Newest(ctx context.Context, lpush bool) (string, bool, error) {
+	index := -1
+	if lpush {
+		index = 0
+	}
+	raw, err := await(ctx, func() *redis.Cmd { return q.rdb.Do(ctx, "lindex", q.List, index) }).Text()
+	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return "", false, nil
+	}
+	return raw, err == nil, leaseError("read the newest entry", err)
+}
+
+// Append adds entries to the list's tail, whatever its length. They must have an
+// identity, as they may arrive twice.
+func (q *Queue) Append(ctx context.Context, entries []string) error {
+	return leaseError("queue follow-up tasks", await(ctx, func() *redis.Cmd {
+		return redis.NewCmdResult(nil, q.rdb.RPush(ctx, q.List, entries).Err())
+	}).Err())
+}

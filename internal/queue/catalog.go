@@ -1,0 +1,114 @@
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// The catalog is where flushers tell producers and tools what they serve.
+
+var (
+	publishScript = script("publish")
+	catalogScript = script("catalog")
+)
+
+const (
+	specMark   = "queue:"
+	schemaMark = "table:"
+
+	// Flushers publish every second; what none has confirmed for this long is stale.
+	staleAfter = 30 * time.Second
+)
+
+// Spec says how a queue's entries are read.
+type Spec struct {
+	Name string `json:"name"`
+	// Table is the table of a row that names none. It is empty for a task queue.
+	Table string `json:"table,omitempty"`
+	// Tables are all that the queue's entries may write.
+	Tables  []string      `json:"tables,omitempty"`
+	LPush   bool          `json:"lpush,omitempty"`
+	Mapping entry.Mapping `json:"mapping,omitzero"`
+	Limits  entry.Limits  `json:"limits,omitzero"`
+	// TimeZone is the flusher's setting; empty means the server's.
+	TimeZone   string `json:"time_zone,omitempty"`
+	MaxBacklog int64  `json:"max_backlog,omitempty"`
+}
+
+// Published is a document of the catalog.
+type Published[T any] struct {
+	Value *T
+	// Age is the time since a flusher last confirmed it.
+	Age time.Duration
+}
+
+// Fresh reports that the document exists and that a flusher has confirmed it lately.
+func (p Published[T]) Fresh() bool { return p.Value != nil && p.Age < staleAfter }
+
+func (c *Client) catalogKeys() []string {
+	return []string{c.prefix + ":{catalog}:documents", c.prefix + ":{catalog}:stamps"}
+}
+
+// Publish stores specs and schemas, and confirms them as current.
+func (c *Client) Publish(ctx context.Context, specs []*Spec, tables []*schema.Table) error {
+	documents := make(map[string]any, len(specs)+len(tables))
+	for _, s := range specs {
+		documents[specMark+s.Name] = s
+	}
+	for _, t := range tables {
+		documents[schemaMark+t.Name] = t
+	}
+	var args []any
+	for name, document := range documents {
+		text, err := json.Marshal(document)
+		if err != nil {
+			return err
+		}
+		args = append(args, name, text)
+	}
+	return leaseError("publish the catalog", c.run(ctx, publishScript, c.catalogKeys(), args...).Err())
+}
+
+// Specs returns every queue that a flusher has ever served, in no order.
+func (c *Client) Specs(ctx context.Context) ([]Published[Spec], error) {
+	return readCatalog[Spec](ctx, c, specMark)
+}
+
+// Spec returns one queue's spec. Its Value is nil if none was published.
+func (c *Client) Spec(ctx context.Context, name string) (Published[Spec], error) {
+	return first(readCatalog[Spec](ctx, c, specMark, name))
+}
+
+// Schema returns one table's schema. Its Value is nil if none was published.
+func (c *Client) Schema(ctx context.Context, table string) (Published[schema.Table], error) {
+	return first(readCatalog[schema.Table](ctx, c, schemaMark, table))
+}
+
+func first[T any](found []Published[T], err error) (Published[T], error) {
+	if len(found) == 0 {
+		return Published[T]{}, err
+	}
+	return found[0], err
+}
+
+func readCatalog[T any](ctx context.Context, c *Client, name ...any) ([]Published[T], error) {
+	reply, err := c.run(ctx, catalogScript, c.catalogKeys(), name...).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("redis: read the catalog: %w", err)
+	}
+	found := make([]Published[T], len(reply)/2)
+	for i := range found {
+		age, _ := strconv.ParseInt(reply[2*i], 10, 64) // formatted by the script
+		found[i] = Published[T]{Value: new(T), Age: time.Duration(age) * time.Millisecond}
+		if err := json.Unmarshal([]byte(reply[2*i+1]), found[i].Value); err != nil {
+			return nil, fmt.Errorf("redis: read the catalog: %w", err)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,88 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	acquireScript = script("acquire")
+	noteScript    = script("note")
+)
+
+// ErrLeaseLost means that the queue has, or has had, another owner.
+var ErrLeaseLost = errors.New("another flusher took the queue over")
+
+// Lease is one flusher's turn as a queue's owner. It only saves work: two
+// flushers that both believe they hold it are kept apart by MySQL.
+type Lease struct {
+	*Queue
+	// OldestAge is how long the oldest entry had waited, as the last owner knew it.
+	OldestAge time.Duration
+
+	token  string
+	length time.Duration
+
+	// Used by Next alone.
+	last         string // id of the last take
+	next         string // id of the take to come
+	reread, upTo int64  // batches that an earlier owner left in flight
+}
+
+// Acquire returns the queue's lease, or nil if another flusher has it. Load is how
+// many queues the flusher owns: an owner with many more hands one over.
+func (q *Queue) Acquire(ctx context.Context, flusher string, length time.Duration, load int) (*Lease, error) {
+	l := &Lease{Queue: q, token: rand.Text(), length: length, next: rand.Text()}
+	reply, err := q.run(ctx, acquireScript, []string{q.state}, flusher, l.token, length.Milliseconds(), load).Slice()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("redis: get the lease: %w", err)
+	}
+	l.last, l.reread, l.upTo = reply[0].(string), reply[1].(int64), reply[2].(int64)
+	l.OldestAge = time.Duration(reply[3].(int64)) * time.Millisecond
+	return l, nil
+}
+
+// Renew extends the lease, and records when the oldest entry arrived, in ms by
+// Redis's clock, or 0 if there is none.
+func (l *Lease) Renew(ctx context.Context, oldest int64) error {
+	return l.note(ctx, l.length, "oldest", oldest)
+}
+
+// SetHeld records why the queue makes no progress, or with "" that it does again.
+func (l *Lease) SetHeld(ctx context.Context, cause string) error {
+	return l.note(ctx, l.length, "held", cause)
+}
+
+// Release ends the lease and leaves a cause, if any, for status to show.
+func (l *Lease) Release(ctx context.Context, held string) error {
+	return l.note(ctx, 0, "token", "", "held", held, "waits", "")
+}
+
+// HandOver ends the lease and keeps it for a moment for one other flusher.
+func (l *Lease) HandOver(ctx context.Context, heir string) error {
+	return l.note(ctx, time.Second, "token", "", "owner", heir)
+}
+
+func (l *Lease) note(ctx context.Context, ends time.Duration, fields ...any) error {
+	args := append([]any{l.token, ends.Milliseconds()}, fields...)
+	return leaseError("renew the lease", l.run(ctx, noteScript, []string{l.state}, args...).Err())
+}
+
+func leaseError(doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case redis.HasErrorPrefix(err, "LEASE"):
+		return ErrLeaseLost
+	default:
+		return fmt.Errorf("redis: %s: %w", doing, err)
+	}
+}

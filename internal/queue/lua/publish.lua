@@ -1,0 +1,13 @@
+#!lua flags=allow-oom
+-- Stores documents in the catalog and stamps them as current.
+-- KEYS: documents, stamps
+-- ARGV: names and documents
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+for i = 1, #ARGV, 2 do
+  if redis.call('HGET', KEYS[1], ARGV[i]) ~= ARGV[i + 1] then
+    redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
+  end
+  redis.call('HSET', KEYS[2], ARGV[i], now)
+end
+return 1

@@ -1,0 +1,109 @@
+// Package queue is all of Headpond's use of Redis: the keys, and the scripts that
+// move entries between them. Every script is safe to run twice and treats entries
+// as opaque bytes, and those that a flusher runs work when Redis is full.
+package queue
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// DefaultPrefix starts every key unless another is set.
+const DefaultPrefix = "headpond"
+
+// listMark starts the name of a queue that is an existing list; the list's key follows.
+const listMark = "list:"
+
+// Client is one Redis deployment and one key prefix.
+type Client struct {
+	rdb    redis.UniversalClient
+	prefix string
+}
+
+// NewClient returns a Client. An empty prefix means DefaultPrefix.
+func NewClient(rdb redis.UniversalClient, prefix string) *Client {
+	return &Client{rdb: rdb, prefix: cmp.Or(prefix, DefaultPrefix)}
+}
+
+// Prefix is the start of every key.
+func (c *Client) Prefix() string { return c.prefix }
+
+// Queue is the keys of one queue, which share a Cluster slot.
+type Queue struct {
+	*Client
+	// Name is "orders" for a table or task queue, "orders#2" for a further shard
+	// of it, and "list:key" for an existing list.
+	Name string
+
+	// The keys that producers know.
+	List, Delayed, Priority string
+
+	base       string
+	state      string // hash: the lease, counters and settings
+	batches    string // hash: the batches in flight, by number
+	delayedIDs string // sorted set: the "@id" and score of the Go client's delayed entries
+}
+
+// Queue returns the queue of a name. It does no I/O.
+func (c *Client) Queue(name string) *Queue {
+	base := c.prefix + ":{" + name + "}"
+	list := base
+	if key, ok := strings.CutPrefix(name, listMark); ok {
+		list, base = key, c.prefix+":{"+key+"}:list"
+		if hasHashTag(key) {
+			base = c.prefix + ":" + name
+		}
+	}
+	return &Queue{
+		Client: c, Name: name, base: base,
+		List: list, Delayed: base + ":delayed", Priority: base + ":priority",
+		state: base + ":state", batches: base + ":batches", delayedIDs: base + ":delayed:ids",
+	}
+}
+
+func hasHashTag(key string) bool {
+	_, rest, _ := strings.Cut(key, "{")
+	return strings.IndexByte(rest, '}') > 0
+}
+
+// ListName is the name of the queue that is the existing list at a key.
+func ListName(key string) string { return listMark + key }
+
+// ShardName is the name of one shard of a queue. Shard 0 is the queue itself.
+func ShardName(name string, shard int) string {
+	if shard == 0 {
+		return name
+	}
+	return name + "#" + strconv.Itoa(shard)
+}
+
+// SplitShard is the inverse of ShardName.
+func SplitShard(shardName string) (name string, shard int) {
+	name, number, _ := strings.Cut(shardName, "#")
+	shard, err := strconv.Atoi(number)
+	if err != nil || strings.HasPrefix(name, listMark) {
+		return shardName, 0
+	}
+	return name, shard
+}
+
+// run runs a script, and returns when ctx ends even if Redis does not answer.
+func (c *Client) run(ctx context.Context, script *redis.Script, keys []string, args ...any) *redis.Cmd {
+	return await(ctx, func() *redis.Cmd { return script.Run(ctx, c.rdb, keys, args...) })
+}
+
+// await abandons a call when ctx ends: go-redis does not interrupt a read.
+func await(ctx context.Context, call func() *redis.Cmd) *redis.Cmd {
+	done := make(chan *redis.Cmd, 1)
+	go func() { done <- call() }()
+	select {
+	case cmd := <-done:
+		return cmd
+	case <-ctx.Done():
+		return redis.NewCmdResult(nil, context.Cause(ctx))
+	}
+}

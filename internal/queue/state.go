@@ -1,0 +1,111 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	stateScript = script("state")
+	hsetScript  = script("hset")
+)
+
+// State is a queue at one instant. Times are in ms by Redis's clock.
+type State struct {
+	Now int64 `redis:"now"`
+
+	// Entries, by where they are.
+	Waiting  int64 `redis:"waiting"`
+	Priority int64 `redis:"priority"`
+	Flying   int64 `redis:"flying"`
+	Delayed  int64 `redis:"delayed"`
+	Due      int64 `redis:"due"`     // of Delayed
+	Distant  int64 `redis:"distant"` // of Delayed: due after the year 2286
+	// NextDue is the lowest score of Delayed.
+	NextDue float64 `redis:"next_due"`
+
+	// Counters. They go back when Redis does, so nothing takes an identity from them.
+	Taken           int64 `redis:"taken"` // entries of the list
+	Takes           int64 `redis:"takes"`
+	Acks            int64 `redis:"acks"`
+	PriorityEmptied int64 `redis:"priority_emptied"`
+	Settled         int64 `redis:"settled"`
+	Applied         int64 `redis:"applied"`
+	Skipped         int64 `redis:"skipped"`
+	Dead            int64 `redis:"dead"`
+
+	// What the owner left.
+	Owner   string `redis:"owner"`
+	Expires int64  `redis:"expires"`
+	Noted   int64  `redis:"noted"`
+	Held    string `redis:"held"`
+	Oldest  int64  `redis:"oldest"`
+	Waits   string `redis:"waits"`
+
+	// The standby with the fewest queues.
+	Bidder   string `redis:"bidder"`
+	Bid      int    `redis:"bid"`
+	BidUntil int64  `redis:"bid_until"`
+
+	// Producers' mistakes.
+	WrongType   string `redis:"wrong_type"`
+	SecondsSeen int64  `redis:"seconds_seen"`
+
+	// Gate is the lowest Generation that this shard takes pushes from.
+	Gate int64 `redis:"gate"`
+
+	// These are kept by shard 0 for all shards.
+	Paused     bool    `redis:"paused"`
+	Limit      float64 `redis:"limit"` // rows a second; 0 is none
+	Generation int64   `redis:"generation"`
+	Shards     int     `redis:"shards"`
+	MostShards int     `redis:"most_shards"`
+	WantShards int     `redis:"want_shards"`
+}
+
+// Backlog is how many entries are due and not yet settled.
+func (s *State) Backlog() int64 { return s.Waiting + s.Priority + s.Due + s.Flying }
+
+// State reads the queue's state.
+func (q *Queue) State(ctx context.Context) (*State, error) {
+	reply, err := q.run(ctx, stateScript, []string{q.state, q.List, q.Delayed, q.Priority}).StringSlice()
+	if err != nil {
+		return nil, fmt.Errorf("redis: read the state of %s: %w", q.Name, err)
+	}
+	fields := make(map[string]string, len(reply)/2)
+	for i := 0; i < len(reply); i += 2 {
+		fields[reply[i]] = reply[i+1]
+	}
+	var s State
+	if err := redis.NewMapStringStringResult(fields, nil).Scan(&s); err != nil {
+		return nil, fmt.Errorf("redis: %s: %w", q.state, err)
+	}
+	s.Shards = max(s.Shards, 1)
+	s.MostShards = max(s.MostShards, s.Shards)
+	return &s, nil
+}
+
+// SetPaused stops or resumes the taking of entries from all shards of the queue.
+func (q *Queue) SetPaused(ctx context.Context, paused bool) error {
+	return q.set(ctx, "paused", paused)
+}
+
+// SetLimit caps the rows a second of all shards together; 0 lifts the cap.
+func (q *Queue) SetLimit(ctx context.Context, rows float64) error { return q.set(ctx, "limit", rows) }
+
+func (q *Queue) set(ctx context.Context, field string, value any) error {
+	return leaseError("set "+field, q.run(ctx, hsetScript, []string{q.state}, field, value).Err())
+}
+
+// Sleep waits for a time, or returns why ctx ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
