@@ -26,13 +26,20 @@ func (v Value) Arg() driver.Value {
 }
 
 // ReadSQL returns the select expression whose result FromSQL reads.
+//
+// It is also the way to say "unchanged" beside an Arg, as in SET c = CASE id
+// WHEN ? THEN ? ELSE … END. A bare FLOAT column there passes through text and
+// keeps only six digits.
 func (c *Column) ReadSQL() string {
 	name := Quote(c.Name)
 	switch c.Type {
 	case Bit:
 		return "CAST(" + name + " AS UNSIGNED)"
 	case Float:
-		return "(" + name + " + 0e0)" // a bare FLOAT is printed with six digits
+		if c.details.Bits == 32 || c.details.Digits > 0 { // printed with too few digits
+			return "(" + name + " + 0e0)"
+		}
+		return name
 	case Date, DateTime, Timestamp, Time:
 		return "CAST(" + name + " AS CHAR)" // out of reach of the driver's parseTime
 	default:
@@ -41,8 +48,9 @@ func (c *Column) ReadSQL() string {
 }
 
 // FromSQL returns the stored value of ReadSQL's result, where nil is NULL. It
-// equals what Convert returned for the value that was written. It keeps no
-// reference to raw.
+// equals what Convert returned for the value that was written. The
+// exceptions are the server's own doing: it respells Other types, and MySQL can
+// move the last bit of a double in JSON. FromSQL keeps no reference to raw.
 func (c *Column) FromSQL(raw []byte) Value {
 	if raw == nil {
 		return Value{Kind: Null}

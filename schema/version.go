@@ -15,6 +15,11 @@ import (
 //
 // The server prints a definition according to the session's sql_mode and
 // time_zone, so compare only fingerprints from sessions that agree on those.
+//
+// Version reads no rows of the table. But MySQL, unlike MariaDB, lists triggers
+// from InnoDB tables, and so starts the snapshot of a REPEATABLE READ transaction
+// that has none. Within one, call it after the writes, whose locks hold the
+// definition still.
 func Version(ctx context.Context, q Querier, name string) (string, error) {
 	s, err := readSource(ctx, q, name)
 	if err != nil {
