@@ -1,0 +1,70 @@
+package flusher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/internal/store"
+)
+
+var (
+	errNoRedis = errors.New("this needs Redis, and the Inspector has no client for it")
+	errNoMySQL = errors.New("this needs MySQL, and the Inspector has no configuration for it")
+)
+
+// Inspector looks at queues, controls them, and handles dead letters. It needs no
+// running Flusher, and is safe for concurrent use.
+type Inspector struct {
+	redis  *queue.Client // nil without Redis
+	store  *store.Store  // nil without MySQL
+	prefix string
+
+	keys keyScan
+}
+
+// NewInspector returns an Inspector for the queues under a prefix, where "" means the
+// default. It does no I/O. Either server may be nil: status and control need only
+// Redis, and dead letters only MySQL.
+func NewInspector(rdb redis.UniversalClient, db *mysql.Config, prefix string) (*Inspector, error) {
+	if strings.ContainsAny(prefix, "{}") {
+		return nil, fmt.Errorf("prefix %q must have no braces", prefix)
+	}
+	client := queue.NewClient(rdb, prefix)
+	i := &Inspector{prefix: client.Prefix()}
+	if rdb != nil {
+		i.redis = client
+	}
+	if db != nil {
+		var err error
+		if i.store, err = store.Open(db, store.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	return i, nil
+}
+
+// Close closes the connections to MySQL. The Redis client stays open.
+func (i *Inspector) Close() error {
+	if i.store == nil {
+		return nil
+	}
+	return i.store.Close()
+}
+
+// DDL returns the SQL script that makes Headpond's own tables. It can be run twice.
+func DDL() string { return strings.Join(store.DDL, ";\n\n") + ";\n" }
+
+// Migrate makes Headpond's own tables if they are missing, so that a Flusher needs no
+// grant for DDL.
+func (i *Inspector) Migrate(ctx context.Context) error {
+	if i.store == nil {
+		return errNoMySQL
+	}
+	return i.store.Migrate(ctx)
+}

@@ -1,0 +1,181 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	sq "github.com/Masterminds/squirrel"
+)
+
+const (
+	listedEntryBytes = "4096"
+	mostReasons      = 200
+	letterTimeLayout = "2006-01-02 15:04:05.999999"
+)
+
+// Letter is a row of headpond_dead, with the start of its entry.
+type Letter struct {
+	ID        int64
+	Queue     string
+	EntryID   string
+	Entry     string
+	Size      int64
+	Reason    string
+	CreatedAt time.Time
+}
+
+// LetterGroup is the dead letters of one queue that have one reason.
+type LetterGroup struct {
+	Queue  string
+	Reason string
+	Count  int64
+	First  time.Time
+	Last   time.Time
+}
+
+// LetterFilter is flusher.Filter, which documents it.
+type LetterFilter struct {
+	IDs          []int64
+	Queue        string
+	Reason       string
+	ExactReason  bool
+	Text         string
+	Since, Until time.Time
+}
+
+// Letters is a selection of dead letters.
+type Letters struct {
+	db    *sql.DB
+	query sq.SelectBuilder
+}
+
+// Letters selects among the dead letters of one key prefix. It does no I/O.
+func (s *Store) Letters(prefix string, f LetterFilter) *Letters {
+	q := sq.Select().From("headpond_dead").Where(sq.Eq{"prefix": prefix})
+	if len(f.IDs) > 0 {
+		q = q.Where(sq.Eq{"id": f.IDs})
+	}
+	if f.Queue != "" {
+		q = q.Where(sq.Eq{"queue": []string{f.Queue, "list:" + f.Queue}})
+	}
+	if f.ExactReason {
+		q = q.Where(sq.Eq{"reason": f.Reason})
+	} else if f.Reason != "" {
+		q = q.Where("INSTR(LOWER(reason), LOWER(?)) > 0", f.Reason)
+	}
+	if text := []byte(f.Text); len(text) > 0 {
+		q = q.Where(`(INSTR(entry, ?) > 0 OR size > LENGTH(entry) AND EXISTS
+			(SELECT 1 FROM headpond_dead_pieces WHERE dead_id = id AND INSTR(data, ?) > 0))`, text, text)
+	}
+	if !f.Since.IsZero() {
+		q = q.Where(sq.GtOrEq{"created_at": f.Since.UTC().Format(letterTimeLayout)})
+	}
+	if !f.Until.IsZero() {
+		q = q.Where(sq.Lt{"created_at": f.Until.UTC().Format(letterTimeLayout)})
+	}
+	return &Letters{db: s.db, query: q}
+}
+
+// List returns the letters that follow an id, or with 0 the first ones.
+func (l *Letters) List(ctx context.Context, after int64, limit int, newestFirst bool) ([]Letter, error) {
+	q := l.query.Columns("id", "queue", "entry_id", "LEFT(entry, "+listedEntryBytes+")", "size", "reason", "created_at").
+		Limit(uint64(limit)) //nolint:gosec // the caller's limit is positive
+	switch {
+	case !newestFirst:
+		q = q.Where(sq.Gt{"id": after}).OrderBy("id")
+	case after > 0:
+		q = q.Where(sq.Lt{"id": after}).OrderBy("id DESC")
+	default:
+		q = q.OrderBy("id DESC")
+	}
+	return readLetters(ctx, l.db, q, func(d *Letter) []any {
+		return []any{&d.ID, &d.Queue, &d.EntryID, &d.Entry, &d.Size, &d.Reason, (*letterTime)(&d.CreatedAt)}
+	})
+}
+
+// IDs returns the letters' ids in ascending order.
+func (l *Letters) IDs(ctx context.Context) ([]int64, error) {
+	return readLetters(ctx, l.db, l.query.Columns("id").OrderBy("id"), func(id *int64) []any { return []any{id} })
+}
+
+// Count returns the number of letters.
+func (l *Letters) Count(ctx context.Context) (int64, error) {
+	counts, err := readLetters(ctx, l.db, l.query.Columns("COUNT(*)"), func(n *int64) []any { return []any{n} })
+	if err != nil {
+		return 0, err
+	}
+	return counts[0], nil
+}
+
+// Reasons returns the largest groups of letters, the largest first.
+func (l *Letters) Reasons(ctx context.Context) ([]LetterGroup, error) {
+	q := l.query.Columns("queue", "reason", "COUNT(*)", "MIN(created_at)", "MAX(created_at)").
+		GroupBy("queue", "reason").OrderBy("COUNT(*) DESC", "MIN(id)").Limit(mostReasons)
+	return readLetters(ctx, l.db, q, func(g *LetterGroup) []any {
+		return []any{&g.Queue, &g.Reason, &g.Count, (*letterTime)(&g.First), (*letterTime)(&g.Last)}
+	})
+}
+
+func readLetters[T any](ctx context.Context, db *sql.DB, q sq.SelectBuilder, fields func(*T) []any) ([]T, error) {
+	rows, err := q.RunWith(db).QueryContext(ctx)
+	if number(err) == errNoSuchTable {
+		return nil, ErrNotMigrated
+	}
+	if err != nil {
+		return nil, failed("read dead letters", err)
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var one T
+		if err := rows.Scan(fields(&one)...); err != nil {
+			return nil, failed("read dead letters", err)
+		}
+		all = append(all, one)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, failed("read dead letters", err)
+	}
+	return all, nil
+}
+
+// letterTime reads a DATETIME that holds UTC.
+type letterTime time.Time
+
+func (t *letterTime) Scan(value any) error {
+	text, _ := value.([]byte)
+	parsed, err := time.Parse(letterTimeLayout, string(text))
+	*t = letterTime(parsed)
+	return err
+}
+
+// DeleteLetters deletes dead letters and their pieces in one transaction, and returns how
+// many letters there were.
+func (s *Store) DeleteLetters(ctx context.Context, ids []int64) (int64, error) {
+	deleted, err := s.deleteLetters(ctx, ids)
+	if err != nil {
+		return 0, failed("delete dead letters", err)
+	}
+	return deleted, nil
+}
+
+func (s *Store) deleteLetters(ctx context.Context, ids []int64) (int64, error) {
+	// Gap locks would hold up flushers that are writing new letters.
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
+	result, err := sq.Delete("headpond_dead").Where(sq.Eq{"id": ids}).RunWith(tx).ExecContext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := sq.Delete("headpond_dead_pieces").Where(sq.Eq{"dead_id": ids}).RunWith(tx).ExecContext(ctx); err != nil {
+		return 0, err
+	}
+	if err := tx.Commit(); err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
