@@ -58,6 +58,13 @@ func (d *Decoder) Decode(raw string, e *Entry) error {
 	return err
 }
 
+// ID returns an entry's "@id", or "" if it has none that can be read.
+func (d *Decoder) ID(raw string) string {
+	var e Entry
+	_, _ = d.header(raw, &e) // a dead letter has an id too
+	return e.ID
+}
+
 // header reads the instructions that concern the whole entry and returns the other fields.
 func (d *Decoder) header(raw string, e *Entry) ([]field, *Refusal) {
 	*e = Entry{}

@@ -136,5 +136,7 @@ type Outcome struct {
 type Report struct {
 	Queue string `json:"queue"`
 	ID    string `json:"id,omitempty"`
+	// Ref is the entry's whole "@reply". Events leave it out.
+	Ref string `json:"ref,omitempty"`
 	Outcome
 }

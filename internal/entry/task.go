@@ -1,7 +1,6 @@
 package entry
 
 import (
-	"encoding/base64"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -49,9 +48,7 @@ func Task(id, payload string) string {
 }
 
 // Base64 returns the JSON text that stands for some bytes.
-func Base64(data []byte) string {
-	return `{"@base64":"` + base64.StdEncoding.EncodeToString(data) + `"}`
-}
+func Base64(data []byte) string { return string(appendBase64(nil, data)) }
 
 func (d *Decoder) followUps(then field) ([]FollowUp, *Refusal) {
 	bad := refuse(`"@then" must be an array of {"queue": "name", "payload": …}`)

@@ -1,0 +1,221 @@
+package buffer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/schema"
+)
+
+// Buffer queues entries in Redis. It is safe for concurrent use, and is fastest when a
+// whole program shares one.
+type Buffer struct {
+	settings
+	redis *queue.Client
+
+	// ctx ends at Close.
+	ctx   context.Context
+	close context.CancelFunc
+
+	catalog cache[catalog]
+	schemas registry[string, cache[queue.Published[schema.Table]]]
+	// layouts has an item for each queue that the Buffer has pushed to.
+	layouts registry[string, cache[queue.State]]
+	lanes   registry[laneKey, lane]
+	doors   sync.Pool
+	replies replies
+
+	pendingBytes atomic.Int64
+}
+
+// New returns a Buffer on a standalone, Sentinel or Cluster client. It does no I/O.
+func New(rdb redis.UniversalClient, options ...Option) *Buffer {
+	b := &Buffer{}
+	for _, set := range options {
+		set(&b.settings)
+	}
+	b.maxPendingBytes = cmp.Or(b.maxPendingBytes, defaultMaxPendingBytes)
+	b.redis = queue.NewClient(rdb, b.prefix)
+	b.ctx, b.close = context.WithCancel(context.Background())
+
+	b.catalog.ctx, b.catalog.load = b.ctx, b.loadCatalog
+	b.schemas.make = func(table string) *cache[queue.Published[schema.Table]] {
+		load := func(ctx context.Context) (queue.Published[schema.Table], error) { return b.redis.Schema(ctx, table) }
+		return &cache[queue.Published[schema.Table]]{ctx: b.ctx, load: load}
+	}
+	b.layouts.make = func(name string) *cache[queue.State] {
+		return &cache[queue.State]{ctx: b.ctx, load: func(ctx context.Context) (queue.State, error) {
+			s, err := b.redis.Queue(name).State(ctx)
+			return *cmp.Or(s, &queue.State{}), err
+		}}
+	}
+	b.lanes.make = b.newLane
+	b.doors.New = b.newDoor
+	b.replies.init(b.ctx)
+	return b
+}
+
+// Insert pushes each row as an entry of its own. A slice stands for its elements. See
+// Row for what a row can be, and Push for the rest.
+func (b *Buffer) Insert(ctx context.Context, table string, rows ...any) error {
+	entries := make([]Entry, 0, 1)
+	for _, row := range rows {
+		list := reflect.ValueOf(row)
+		if list.Kind() != reflect.Slice || list.Type().Elem().Kind() == reflect.Uint8 {
+			entries = append(entries, Insert(table, row))
+			continue
+		}
+		for _, element := range list.Seq2() {
+			entries = append(entries, Insert(table, element.Interface()))
+		}
+	}
+	return b.Push(ctx, entries...)
+}
+
+// Push returns when Redis has the entries. It checks them all before it queues any, and
+// those for one queue, or one shard of it, are queued in order and in one atomic step.
+//
+// While Redis is unreachable, Push keeps trying until the context's deadline, or for
+// about 10 seconds if it has none. Its own resends never double an entry.
+func (b *Buffer) Push(ctx context.Context, entries ...Entry) error {
+	all, err := b.admit(ctx, make([]admitted, 0, len(entries)), entries, nil)
+	if err != nil {
+		return err
+	}
+	_, err = b.send(ctx, all)
+	return err
+}
+
+// Check reports whether Push would refuse any of the entries as invalid. It queues nothing.
+func (b *Buffer) Check(ctx context.Context, entries ...Entry) error {
+	_, err := b.admit(ctx, nil, entries, nil)
+	return err
+}
+
+// Encoded is an entry for the caller to queue, in a transaction or script of its own.
+type Encoded struct {
+	// Key is the list to RPUSH Text on. For a delayed or priority entry it is the sorted
+	// set to ZADD Text to, with Score.
+	Key   string
+	Text  string
+	Score float64
+}
+
+// Encode checks an entry and returns it ready to be queued. The result has an identity,
+// so it takes effect once however often it is queued. Queueing it yourself bypasses
+// max_backlog, and the wait that keeps order while the number of shards changes.
+func (b *Buffer) Encode(ctx context.Context, e Entry) (Encoded, error) {
+	all, err := b.admit(ctx, nil, []Entry{e}, nil)
+	if err != nil {
+		return Encoded{}, err
+	}
+	a := &all[0]
+	layout, err := b.layouts.get(a.queue).get(ctx, time.Now(), time.Time{})
+	if err != nil {
+		return Encoded{}, err
+	}
+	if layout.err != nil && layout.value.Shards == 0 {
+		return Encoded{}, fmt.Errorf("headpond: %w", layout.err)
+	}
+	q := b.redis.Queue(queue.ShardName(a.queue, a.shard(layout.value.Shards)))
+	out := Encoded{Key: q.Delayed, Text: a.Text, Score: a.Score}
+	if a.numbered {
+		out.Text = identifyAlone(a.Text)
+	}
+	switch a.Place {
+	case queue.Tail:
+		out.Key = q.List
+	case queue.Priority:
+		out.Key = q.Priority
+	case queue.At:
+	case queue.After:
+		now, err := q.State(ctx)
+		if err != nil {
+			return Encoded{}, fmt.Errorf("headpond: %w", err)
+		}
+		out.Score += float64(now.Now + 1)
+	}
+	return out, nil
+}
+
+// Cancel removes the delayed entry with an ID from a queue. It reports false if there is
+// none, as when the entry has already joined the queue's tail. Finding none, or one that
+// Push did not queue, takes a scan of the queue's delayed entries.
+func (b *Buffer) Cancel(ctx context.Context, queue, id string) (bool, error) {
+	if b.ctx.Err() != nil {
+		return false, ErrClosed
+	}
+	if id == "" {
+		return false, &InvalidError{Reason: "Cancel needs an id"}
+	}
+	state, err := b.redis.Queue(queue).State(ctx)
+	if err != nil {
+		return false, fmt.Errorf("headpond: %w", err)
+	}
+	found, err := b.redis.Cancel(ctx, queue, state.MostShards, id)
+	if err != nil {
+		return false, unknown(err)
+	}
+	return found, nil
+}
+
+// Flush waits until all that the queues hold now, from any producer, is settled: applied,
+// skipped or dead. Delayed entries that are not yet due do not count. With no names it
+// takes the queues that this Buffer has pushed to. It needs a running flusher.
+func (b *Buffer) Flush(ctx context.Context, queues ...string) error {
+	if b.ctx.Err() != nil {
+		return ErrClosed
+	}
+	if len(queues) == 0 {
+		for name := range b.layouts.all {
+			queues = append(queues, name)
+		}
+	}
+	ctx, stop := b.untilClosed(ctx)
+	defer stop()
+	barriers, err := b.redis.Barriers(ctx, queues...)
+	if err == nil {
+		err = barriers.Wait(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("headpond: flush: %w", err)
+	}
+	return nil
+}
+
+// Close refuses further calls, ends those that wait for outcomes or events, and returns
+// when the pushes under way have had their last try. It does not close the Redis client.
+func (b *Buffer) Close() error {
+	b.close()
+	for _, l := range b.lanes.all {
+		l.drain()
+	}
+	return nil
+}
+
+// untilClosed returns a context that also ends at Close, with ErrClosed as its cause.
+func (b *Buffer) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(b.ctx, func() { cancel(ErrClosed) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// contextError says why ctx ended, in a way that matches both its error and its cause.
+func contextError(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	}
+	return ctx.Err()
+}

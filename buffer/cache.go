@@ -1,0 +1,83 @@
+package buffer
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	// A copy this old is still used, while a new one loads.
+	refreshAfter = time.Second
+	// A copy this old, as after an idle time, is not used.
+	expireAfter = 10 * time.Second
+)
+
+// cache is a copy of something that flushers keep in Redis.
+type cache[T any] struct {
+	ctx  context.Context // the Buffer's, as a load serves many callers
+	load func(context.Context) (T, error)
+
+	current    atomic.Pointer[snapshot[T]]
+	loads      singleflight.Group
+	refreshing atomic.Bool
+}
+
+// snapshot is the result of a load. After a failure, value is the last that was loaded.
+type snapshot[T any] struct {
+	value        T
+	err          error
+	began, ended time.Time
+}
+
+// get returns a copy whose load began after since, or any recent one if since is zero.
+// It fails only when ctx ends.
+func (c *cache[T]) get(ctx context.Context, now, since time.Time) (*snapshot[T], error) {
+	for {
+		s := c.current.Load()
+		if s != nil && !s.began.Before(since) && now.Sub(s.ended) < expireAfter {
+			if now.Sub(s.ended) > refreshAfter && c.refreshing.CompareAndSwap(false, true) {
+				c.loads.DoChan("", c.reload)
+			}
+			return s, nil
+		}
+		select {
+		case <-c.loads.DoChan("", c.reload):
+		case <-ctx.Done():
+			return nil, contextError(ctx)
+		}
+	}
+}
+
+func (c *cache[T]) reload() (any, error) {
+	s := &snapshot[T]{began: time.Now()}
+	s.value, s.err = c.load(c.ctx)
+	if old := c.current.Load(); s.err != nil && old != nil {
+		s.value = old.value
+	}
+	s.ended = time.Now()
+	c.current.Store(s)
+	c.refreshing.Store(false)
+	return nil, nil
+}
+
+// registry is a map that makes each value on first use, and reads without a lock.
+type registry[K comparable, V any] struct {
+	make   func(K) *V
+	values sync.Map
+}
+
+func (r *registry[K, V]) get(key K) *V {
+	v, ok := r.values.Load(key)
+	if !ok {
+		v, _ = r.values.LoadOrStore(key, r.make(key))
+	}
+	return v.(*V)
+}
+
+func (r *registry[K, V]) all(yield func(K, *V) bool) {
+	r.values.Range(func(key, v any) bool { return yield(key.(K), v.(*V)) })
+}

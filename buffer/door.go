@@ -1,0 +1,198 @@
+package buffer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/schema"
+)
+
+// catalog is the queues that flushers serve or have served, by name.
+type catalog map[string]queue.Published[queue.Spec]
+
+func (b *Buffer) loadCatalog(ctx context.Context) (catalog, error) {
+	specs, err := b.redis.Specs(ctx)
+	c := make(catalog, len(specs))
+	for _, s := range specs {
+		c[s.Value.Name] = s
+	}
+	return c, err
+}
+
+// refuseUnknown blames a queue that was never served, if some flusher is alive to say so.
+func (c catalog) refuseUnknown(name string) *entry.Refusal {
+	for _, s := range c {
+		if s.Fresh() {
+			return entry.RefuseTable(name, slices.Sorted(maps.Keys(c)))
+		}
+	}
+	return nil
+}
+
+// admitted is an entry that passed the door.
+type admitted struct {
+	queue.Item
+	queue      string
+	maxBacklog int64
+	// hash is that of the routing key.
+	hash uint64
+	// numbered reports that the entry has no identity until its lane gives it one.
+	numbered bool
+}
+
+// door encodes and checks the entries of one call. Doors are pooled for their scratch space.
+type door struct {
+	b       *Buffer
+	encoder encoder
+	decoder entry.Decoder
+	decoded entry.Entry
+
+	ctx context.Context
+	now time.Time
+	// since is when this call first met a refusal, after which only a new catalog will do.
+	since time.Time
+	spec  *queue.Spec
+	// trusting allows a stale catalog, which can still route an entry but not refuse it.
+	trusting bool
+}
+
+func (b *Buffer) newDoor() any {
+	d := &door{b: b}
+	d.decoder.Lookup = d.lookup
+	return d
+}
+
+// admit checks all the entries of a call. Replies holds the "@reply" of each, or is nil.
+func (b *Buffer) admit(ctx context.Context, out []admitted, entries []Entry, replies []string) ([]admitted, error) {
+	if b.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	d := b.doors.Get().(*door)
+	defer b.doors.Put(d)
+	d.ctx, d.now, d.since = ctx, time.Now(), time.Time{}
+	for i := range entries {
+		reply := ""
+		if replies != nil {
+			reply = replies[i]
+		}
+		a, err := d.admit(&entries[i], reply)
+		if r, ok := errors.AsType[*entry.Refusal](err); ok {
+			return nil, &InvalidError{Index: i, Table: r.Table, Column: r.Column, Reason: r.Reason}
+		} else if err != nil {
+			return nil, err
+		}
+		out = append(out, a)
+	}
+	return out, nil
+}
+
+func (d *door) admit(e *Entry, reply string) (admitted, error) {
+	text, refusal := d.encoder.encode(e)
+	if refusal != nil {
+		return admitted{}, refusal
+	}
+	a, err := d.check(e, text, reply)
+	if _, refused := errors.AsType[*entry.Refusal](err); refused && d.since.IsZero() {
+		// The table may have just been altered, or the flusher started.
+		d.since = time.Now()
+		a, err = d.check(e, text, reply)
+	}
+	return a, err
+}
+
+func (d *door) check(e *Entry, text, reply string) (admitted, error) {
+	a := admitted{Item: queue.Item{Place: e.place, Score: e.score}, queue: e.queue(), maxBacklog: d.b.maxBacklog}
+	served, err := d.b.catalog.get(d.ctx, d.now, d.since)
+	if err != nil {
+		return a, err
+	}
+	published, known := served.value[a.queue]
+	if !known && served.err == nil {
+		if r := served.value.refuseUnknown(a.queue); r != nil {
+			return a, r
+		}
+	}
+	spec := cmp.Or(published.Value, &queue.Spec{Table: a.queue})
+	a.maxBacklog = cmp.Or(a.maxBacklog, spec.MaxBacklog)
+	d.decoder.Limits = entry.Limits{
+		Bytes: cmp.Or(d.b.limits.Bytes, spec.Limits.Bytes), Depth: cmp.Or(d.b.limits.Depth, spec.Limits.Depth),
+	}
+	d.decoder.Table, d.decoder.Mapping = cmp.Or(spec.Table, a.queue), spec.Mapping
+
+	task := e.kind == kindTask || e.kind == kindRaw && spec.Table == ""
+	d.spec, d.trusting = nil, false
+	if published.Fresh() && served.err == nil {
+		d.spec = spec
+		if task && spec.Table != "" {
+			return a, refuse("%q is a table, not a task queue", a.queue)
+		} else if !task && spec.Table == "" {
+			return a, refuse("%q is a task queue, not a table", a.queue)
+		}
+	}
+	if task {
+		_, err = d.decoder.DecodeTask(text, &d.decoded)
+	} else {
+		err = d.decoder.Decode(text, &d.decoded)
+	}
+	if err != nil {
+		return a, err
+	}
+	if r := d.identify(&a, text, e.id, reply); r != nil {
+		return a, r
+	}
+	if !task && known && len(d.decoded.Rows) == 0 {
+		d.spec, d.trusting = spec, true
+		_ = d.decoder.Decode(text, &d.decoded) // if it fails, there are no rows to route by
+	}
+	if a.hash, err = routingHash(e.route, d.decoded.Rows, a.ID); err != nil {
+		return a, refuse("Route: %v", err)
+	}
+	return a, nil
+}
+
+// identify completes the entry's text.
+func (d *door) identify(a *admitted, text, id, reply string) *entry.Refusal {
+	// Text taken from a queue or a dead letter would pass for a repeat, and be dropped.
+	if d.decoded.Source != "" || d.decoded.Reply != "" {
+		return refuse(`"@from" and "@reply" are the client's own; remove them`)
+	}
+	if reply != "" {
+		text = entry.Prepend(text, "@reply", reply)
+	}
+	size := 0
+	switch a.ID = cmp.Or(d.decoded.ID, id); {
+	case d.decoded.ID != "":
+	case id != "":
+		text = entry.Prepend(text, "@id", id) // first, where Cancel looks for it
+	case a.Place != queue.Tail:
+		text = identifyAlone(text)
+	default:
+		a.numbered, size = true, fromBytes
+	}
+	a.Text = text
+	if limit := d.decoder.Limits.MaxBytes(); size+len(text) > limit {
+		return refuse("with its identity, the entry is larger than the limit of %d bytes", limit)
+	}
+	return nil
+}
+
+// lookup gives the decoder a table's schema, or nil if the flusher must judge its rows.
+func (d *door) lookup(table string) (*schema.Table, error) {
+	if d.spec == nil {
+		return nil, nil
+	}
+	if table != d.spec.Table && !slices.Contains(d.spec.Tables, table) {
+		return nil, entry.RefuseTable(table, d.spec.Tables)
+	}
+	s, err := d.b.schemas.get(table).get(d.ctx, d.now, d.since)
+	if err != nil || !d.trusting && (s.err != nil || !s.value.Fresh()) {
+		return nil, err
+	}
+	return s.value.Value, nil
+}

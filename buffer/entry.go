@@ -1,0 +1,179 @@
+package buffer
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/queue"
+)
+
+// Row is a row given as columns and values. Wherever a row is wanted, any other map with
+// string keys or a struct will do, or a pointer to one.
+//
+// A struct field's column is named by its db tag, else by its json tag, else by the
+// field's name in snake_case. The tag "-" leaves a field out, and the options omitempty
+// and omitzero leave out a zero value, so that the column gets its default. The fields
+// of an embedded struct count as the outer struct's.
+//
+// Values may be numbers, strings, booleans, time.Time, []byte, pointers, and any
+// driver.Valuer such as sql.NullString. A nil is NULL. Anything else is written as
+// encoding/json would write it.
+type Row map[string]any
+
+// Entry is one unit of a queue: it takes effect whole and once, or not at all. Its
+// methods return a changed copy. Its values are read when it is pushed, and any mistake
+// in it is reported then.
+type Entry struct {
+	kind kind
+	// name is the table of a row, and the queue of anything else.
+	name string
+	// value is a row, a task's payload, or a raw entry's text.
+	value any
+	rows  []Entry
+
+	op        entry.Op
+	key       []string
+	add, cond []named
+	newer     string
+
+	id, notify, via string
+	then            []named
+	route           []any
+	place           queue.Place
+	score           float64
+}
+
+type kind uint8
+
+const (
+	kindRow kind = iota + 1
+	kindGroup
+	kindTask
+	kindRaw
+)
+
+type named struct {
+	name  string
+	value any
+}
+
+// Insert adds a row. If its key exists, the entry is a dead letter.
+func Insert(table string, row any) Entry { return write(entry.Insert, table, row) }
+
+// Ignore adds a row unless its key exists.
+func Ignore(table string, row any) Entry { return write(entry.Ignore, table, row) }
+
+// Upsert adds a row or, if its key exists, changes the columns given.
+func Upsert(table string, row any) Entry { return write(entry.Upsert, table, row) }
+
+// Update changes the columns given, in the row that the key among them finds. If there is
+// no such row, the entry is a dead letter.
+func Update(table string, row any) Entry { return write(entry.Update, table, row) }
+
+// Delete removes the row with a key, if there is one.
+func Delete(table string, key any) Entry { return write(entry.Delete, table, key) }
+
+func write(op entry.Op, table string, row any) Entry {
+	return Entry{kind: kindRow, op: op, name: table, value: row}
+}
+
+// Group makes one entry of writes that commit together or not at all. It goes on the
+// queue of the first one's table. Key, Add, If and Newer belong on the writes, and the
+// other methods on the group.
+func Group(writes ...Entry) Entry {
+	e := Entry{kind: kindGroup, rows: writes}
+	if len(writes) > 0 {
+		e.name = writes[0].name
+	}
+	return e
+}
+
+// Task is work for the handler of a task queue. A []byte payload reaches the handler as
+// it is, and any other as JSON.
+func Task(queue string, payload any) Entry { return Entry{kind: kindTask, name: queue, value: payload} }
+
+// Raw is an entry that is already one JSON object in the entry format. Key, Add, If and
+// Newer do not apply to it, and an "@id" in it takes precedence over ID.
+func Raw(queue string, json []byte) Entry {
+	return Entry{kind: kindRaw, name: queue, value: string(json)}
+}
+
+// Key names the columns of the unique key that finds the row, in place of the primary key.
+func (e Entry) Key(columns ...string) Entry {
+	e.key = columns
+	return e
+}
+
+// Add adds a number to a column, in an Update or an Upsert.
+func (e Entry) Add(column string, delta any) Entry {
+	e.add = append(slices.Clip(e.add), named{column, delta})
+	return e
+}
+
+// If skips the whole entry unless the stored row has this value in the column.
+func (e Entry) If(column string, value any) Entry {
+	e.cond = append(slices.Clip(e.cond), named{column, value})
+	return e
+}
+
+// Newer skips the whole entry unless the value given for the column is above the stored one.
+func (e Entry) Newer(column string) Entry {
+	e.newer = column
+	return e
+}
+
+// ID sets the idempotency key, of up to 128 bytes. A later entry with the same key on the
+// same queue does nothing, for as long as the flusher's retention. An empty id is none.
+func (e Entry) ID(id string) Entry {
+	e.id = id
+	return e
+}
+
+// Notify publishes the entry's outcome, after the commit, to the subscribers of a topic.
+func (e Entry) Notify(topic string) Entry {
+	e.notify = topic
+	return e
+}
+
+// Then adds a follow-up task, which is queued if and only if the entry is applied. The
+// arguments are those of Task.
+func (e Entry) Then(queue string, payload any) Entry {
+	e.then = append(slices.Clip(e.then), named{queue, payload})
+	return e
+}
+
+// At holds the entry back until a time, by Redis's clock. It then joins the queue's tail.
+// Of At, After and Priority, the last one called counts.
+func (e Entry) At(t time.Time) Entry {
+	e.place, e.score = queue.At, float64(t.Add(time.Millisecond-1).UnixMilli())
+	return e
+}
+
+// After holds the entry back for a time, counted from when Redis gets it.
+func (e Entry) After(d time.Duration) Entry {
+	e.place, e.score = queue.After, math.Ceil(float64(d)/float64(time.Millisecond))
+	return e
+}
+
+// Priority puts the entry ahead of the queue's backlog, and of entries with a lower
+// score. It gives up its order with them: it may overtake the insert of its own row.
+func (e Entry) Priority(score float64) Entry {
+	e.place, e.score = queue.Priority, score
+	return e
+}
+
+// Route sets the values that choose the shard of a sharded queue, in place of the primary
+// key of the entry's first row. Entries with equal values stay in order.
+func (e Entry) Route(key ...any) Entry {
+	e.route = key
+	return e
+}
+
+// Via puts the entry on another table's queue, so that it keeps its order with the
+// entries there.
+func (e Entry) Via(queue string) Entry {
+	e.via = queue
+	return e
+}

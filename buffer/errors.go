@@ -1,0 +1,58 @@
+package buffer
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/headpond/headpond/internal/entry"
+)
+
+// A call that fails has queued nothing, unless its error matches ErrOutcomeUnknown or
+// ErrPending. Test for these errors with errors.Is.
+var (
+	// ErrInvalid means that an entry can never be stored as it is. The error is an *InvalidError.
+	ErrInvalid = errors.New("headpond: invalid entry")
+	// ErrFull means that the queue is at its max_backlog, that Redis is at maxmemory, or
+	// that too many bytes are waiting to be sent.
+	ErrFull = errors.New("headpond: full")
+	// ErrClosed means that the Buffer is closed.
+	ErrClosed = errors.New("headpond: the buffer is closed")
+	// ErrOutcomeUnknown means that some or all of the entries may be queued. Pushing them
+	// again is safe only if they have an ID.
+	ErrOutcomeUnknown = errors.New("headpond: outcome unknown")
+	// ErrPending means that the entries are queued, but that Apply stopped waiting for them.
+	ErrPending = errors.New("headpond: queued, but not yet settled")
+)
+
+// InvalidError says why an entry was refused at the door. It matches ErrInvalid.
+type InvalidError struct {
+	// Index is the position, from 0, of the entry or row among those of the call.
+	Index int
+	// Table and Column are set where the fault has a place.
+	Table, Column string
+	// Reason says what is wrong and where.
+	Reason string
+}
+
+func (e *InvalidError) Error() string {
+	return fmt.Sprintf("headpond: entry %d: %s", e.Index, e.Reason)
+}
+
+// Is reports whether target is ErrInvalid.
+func (e *InvalidError) Is(target error) bool { return target == ErrInvalid }
+
+func refuse(format string, args ...any) *entry.Refusal {
+	return &entry.Refusal{Reason: fmt.Sprintf(format, args...)}
+}
+
+// unknown wraps a cause that must not pass for a definite refusal.
+func unknown(cause error) error {
+	switch {
+	case errors.Is(cause, ErrOutcomeUnknown):
+		return cause
+	case errors.Is(cause, ErrFull), errors.Is(cause, ErrClosed):
+		return fmt.Errorf("%w: %s", ErrOutcomeUnknown, cause.Error())
+	default:
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+	}
+}

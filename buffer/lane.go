@@ -1,0 +1,177 @@
+package buffer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/headpond/headpond/internal/queue"
+)
+
+// laneKey names a lane. Priority entries have their own, so that they do not wait
+// behind entries for which there is no room.
+type laneKey struct {
+	queue  string
+	shard  int
+	urgent bool
+}
+
+// call is the part of one Push that goes to one lane.
+type call struct {
+	laneKey
+	lane    *lane
+	ctx     context.Context
+	layout  *queue.State
+	entries []admitted
+	bytes   int64
+
+	// These are guarded by the lane's mutex.
+	state callState
+	gone  bool // the caller has returned
+	err   error
+	done  chan struct{} // made only if the caller has to wait
+}
+
+type callState uint8
+
+const (
+	waiting  callState = iota // in lane.waiting
+	boarding                  // in a push that has not been written
+	sent                      // in a push that Redis may have
+	finished
+)
+
+// lane coalesces the calls for one shard. One push is in flight at a time, and what
+// arrives meanwhile goes into the next, so entries reach the list in sequence.
+type lane struct {
+	b     *Buffer
+	shard *queue.Queue
+	wake  chan struct{}
+
+	mu      sync.Mutex
+	waiting []*call
+	// busy reports that a goroutine has the lane's turn: it alone uses the pusher.
+	busy    bool
+	idle    sync.Cond
+	started bool
+	// obstacle is why the last push failed, for callers that run out of time.
+	obstacle error
+
+	pusher
+}
+
+func (b *Buffer) newLane(key laneKey) *lane {
+	l := &lane{b: b, shard: b.redis.Queue(queue.ShardName(key.queue, key.shard)), wake: make(chan struct{}, 1)}
+	l.idle.L = &l.mu
+	l.pusher.init(l)
+	return l
+}
+
+// add puts a call in line. A caller that has nothing else to do, and cannot be
+// interrupted, makes the push itself, which saves two goroutine switches.
+func (l *lane) add(c *call, alone bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.b.ctx.Err() != nil {
+		l.finish(c, ErrClosed)
+		return
+	}
+	l.waiting = append(l.waiting, c)
+	if l.busy {
+		return
+	}
+	l.busy = true
+	if alone && c.ctx.Done() == nil {
+		l.step()
+		if l.rest() {
+			return
+		}
+	}
+	if !l.started {
+		l.started = true
+		go l.run()
+	}
+	l.wake <- struct{}{}
+}
+
+// run takes the lane's turn whenever it is woken. It stays between turns because a new
+// goroutine would have to grow its stack for every push.
+func (l *lane) run() {
+	for range l.wake {
+		l.mu.Lock()
+		for !l.rest() {
+			l.step()
+		}
+		l.mu.Unlock()
+	}
+}
+
+// rest ends the turn if no call waits.
+func (l *lane) rest() bool {
+	if len(l.waiting) > 0 {
+		return false
+	}
+	l.busy, l.obstacle, l.failingSince = false, nil, time.Time{}
+	l.idle.Broadcast()
+	return true
+}
+
+// drain waits for the lane of a closed Buffer to empty, and ends its goroutine.
+func (l *lane) drain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.busy {
+		l.idle.Wait()
+	}
+	if l.started {
+		l.started = false
+		close(l.wake)
+	}
+}
+
+// wait returns a call's result, or what is known of it when its context ends.
+func (l *lane) wait(c *call) error {
+	l.mu.Lock()
+	if c.state != finished {
+		c.done = make(chan struct{})
+		l.mu.Unlock()
+		select {
+		case <-c.done:
+			return c.err
+		case <-c.ctx.Done():
+		}
+		l.mu.Lock()
+	}
+	defer l.mu.Unlock()
+	if c.state == finished {
+		return c.err
+	}
+	c.gone = true
+	err := contextError(c.ctx)
+	if errors.Is(l.obstacle, ErrFull) {
+		err = fmt.Errorf("%w: %w", l.obstacle, err)
+	} else if l.obstacle != nil {
+		err = fmt.Errorf("%w, after: %s", err, l.obstacle.Error())
+	}
+	if c.state == sent {
+		return unknown(err)
+	}
+	if c.state == waiting {
+		i := slices.Index(l.waiting, c)
+		l.waiting = slices.Delete(l.waiting, i, i+1)
+		l.finish(c, err)
+	}
+	return err
+}
+
+// finish lets go of a call.
+func (l *lane) finish(c *call, err error) {
+	c.state, c.err = finished, err
+	l.b.pendingBytes.Add(-c.bytes)
+	if c.done != nil {
+		close(c.done)
+	}
+}

@@ -1,0 +1,249 @@
+package buffer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/queue"
+)
+
+const (
+	// A push stops growing here, so that it holds Redis for about a millisecond.
+	maxPushEntries = 1000
+	maxPushBytes   = 1 << 20
+
+	// patience is how long a lane may fail before calls without a deadline give up.
+	patience = 10 * time.Second
+)
+
+// pusher is the part of a lane that only the goroutine with the turn uses. The lane's
+// methods in this file are called with its mutex held, and release it while they wait.
+type pusher struct {
+	// The flusher skips an entry whose seq is not above all that it has seen from the source.
+	source string
+	seq    int64
+
+	calls []*call
+	push  queue.Push
+	// room bounds the next push, after Redis said how many entries would fit.
+	room int
+	// withdrawn reports that the last push was withdrawn. That costs its connection, so
+	// the next is claimed at once: else short deadlines could keep a lane dialing for ever.
+	withdrawn    bool
+	failingSince time.Time
+	pauses       backoff.ExponentialBackOff
+}
+
+func (p *pusher) init(l *lane) {
+	p.source, p.room = randomID(), math.MaxInt
+	p.push.Durability, p.push.Claim = l.b.durability, l.claim
+	p.pauses = backoff.ExponentialBackOff{
+		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
+	}
+}
+
+// step makes one push of the calls at the front of the line, and settles them or puts them back.
+func (l *lane) step() {
+	l.board()
+	err := l.attempt()
+	if failed, ok := errors.AsType[*queue.PushError](err); ok && failed.Unknown {
+		l.settle(l.resend(failed))
+	} else if ok && (failed.Passing || l.withdrawn) {
+		l.retry(failed)
+	} else if full, ok := errors.AsType[*queue.FullError](err); ok {
+		l.overflow(full)
+	} else {
+		l.settle(wrap(err))
+	}
+	clear(l.calls)
+	clear(l.push.Items)
+}
+
+func wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("headpond: %w", err)
+}
+
+// board forms a push and numbers its entries.
+func (l *lane) board() {
+	first := l.waiting[0]
+	l.calls, l.push.Items = l.calls[:0], l.push.Items[:0]
+	l.push.Generation, l.push.Limit = first.layout.Generation, first.limit()
+	var bytes int64
+	for _, c := range l.waiting {
+		bytes += c.bytes
+		fits := len(l.push.Items)+len(c.entries) <= min(l.room, maxPushEntries) && bytes <= maxPushBytes
+		if c != first && (!fits || c.layout.Generation != l.push.Generation || c.limit() != l.push.Limit) {
+			break
+		}
+		if c.state = boarding; l.withdrawn {
+			c.state = sent
+		}
+		l.calls = append(l.calls, c)
+		for i := range c.entries {
+			l.push.Items = append(l.push.Items, l.number(&c.entries[i]))
+		}
+	}
+	l.waiting = slices.Delete(l.waiting, 0, len(l.calls))
+	l.room, l.withdrawn = math.MaxInt, false
+}
+
+// limit is the largest backlog that a call may leave. A call with more entries than that
+// gets into an empty queue, as it never could otherwise.
+func (c *call) limit() int64 {
+	limit := c.entries[0].maxBacklog
+	if limit <= 0 {
+		return 0
+	}
+	if c.urgent {
+		limit += min((limit-1)/10+1, math.MaxInt64-limit)
+	}
+	return max(limit, int64(len(c.entries)))
+}
+
+func (l *lane) number(a *admitted) queue.Item {
+	item := a.Item
+	if a.numbered {
+		l.seq++
+		item.Text = entry.Prepend(a.Text, "@from", l.source+"."+strconv.FormatInt(l.seq, 10))
+	}
+	return item
+}
+
+// claim is the last moment at which a caller that has left can be told "not sent" truly.
+func (l *lane) claim() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.withdrawn = slices.ContainsFunc(l.calls, func(c *call) bool { return c.gone && c.state == boarding })
+	if !l.withdrawn {
+		for _, c := range l.calls {
+			c.state = sent
+		}
+	}
+	return !l.withdrawn
+}
+
+func (l *lane) attempt() error {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	// A push serves many callers, and outlives Close, so no context may end it.
+	return l.shard.Push(context.Background(), &l.push)
+}
+
+// resend repeats a push that Redis may have, unchanged, until Redis confirms it or no
+// caller waits for it. A refusal now says nothing of the earlier copy.
+func (l *lane) resend(failed *queue.PushError) error {
+	for err := error(failed); ; {
+		l.fail(wrap(err))
+		l.dismiss()
+		failed, ok := errors.AsType[*queue.PushError](err)
+		hopeless := ok && !failed.Passing || errors.Is(err, queue.ErrGateClosed)
+		if hopeless || !slices.ContainsFunc(l.calls, l.stillWaits) {
+			// The lost copy may yet arrive, behind higher numbers that would have it skipped.
+			l.source, l.seq = randomID(), 0
+			return unknown(err)
+		}
+		l.pause()
+		if err = l.attempt(); err == nil {
+			return nil
+		}
+	}
+}
+
+// retry puts back a push that Redis cannot have.
+func (l *lane) retry(failed *queue.PushError) {
+	l.putBack(l.calls)
+	if !l.withdrawn {
+		l.fail(wrap(failed))
+		l.dismiss()
+		l.pause()
+	}
+}
+
+// overflow puts back the calls that would fit. The others fail, or wait their turn.
+func (l *lane) overflow(full *queue.FullError) {
+	l.obstacle, l.failingSince = fmt.Errorf("%w: %w", ErrFull, full), time.Time{}
+	l.room = full.Room
+	fitting := 0
+	for room := full.Room; fitting < len(l.calls) && len(l.calls[fitting].entries) <= room; fitting++ {
+		room -= len(l.calls[fitting].entries)
+	}
+	if l.b.waitWhenFull && l.b.ctx.Err() == nil {
+		if l.putBack(l.calls); fitting == 0 {
+			l.pause()
+		}
+		return
+	}
+	for _, c := range l.calls[fitting:] {
+		l.finish(c, l.obstacle)
+	}
+	if l.putBack(l.calls[:fitting]); fitting == 0 {
+		l.room = math.MaxInt // so that one round trip refuses many calls
+	}
+}
+
+func (l *lane) settle(err error) {
+	for _, c := range l.calls {
+		l.finish(c, err)
+	}
+	if err == nil {
+		l.failingSince = time.Time{}
+		l.pauses.Reset()
+		if !errors.Is(l.obstacle, ErrFull) {
+			l.obstacle = nil
+		}
+	}
+}
+
+func (l *lane) putBack(calls []*call) {
+	calls = slices.DeleteFunc(calls, func(c *call) bool {
+		if c.state = waiting; c.gone {
+			l.finish(c, nil)
+		}
+		return c.gone
+	})
+	l.waiting = slices.Insert(l.waiting, 0, calls...)
+}
+
+func (l *lane) fail(err error) {
+	l.obstacle = err
+	if l.failingSince.IsZero() {
+		l.failingSince = time.Now()
+	}
+}
+
+// stillWaits reports whether a failing lane should keep trying for a call.
+func (l *lane) stillWaits(c *call) bool {
+	_, hasDeadline := c.ctx.Deadline()
+	return !c.gone && l.b.ctx.Err() == nil && (hasDeadline || time.Since(l.failingSince) < patience)
+}
+
+// dismiss fails the calls in line for which a failing lane no longer tries.
+func (l *lane) dismiss() {
+	err := l.obstacle
+	if l.b.ctx.Err() != nil {
+		err = fmt.Errorf("%w, after: %s", ErrClosed, err.Error())
+	}
+	l.waiting = slices.DeleteFunc(l.waiting, func(c *call) bool {
+		if !l.stillWaits(c) {
+			l.finish(c, err)
+		}
+		return c.state == finished
+	})
+}
+
+func (l *lane) pause() {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	_ = queue.Sleep(l.b.ctx, l.pauses.NextBackOff()) // Close cuts it short
+}

@@ -1,0 +1,108 @@
+package buffer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/headpond/headpond/internal/queue"
+)
+
+// reshardPause is the time between looks at a queue whose number of shards is changing.
+const reshardPause = 20 * time.Millisecond
+
+// send hands a call's entries to their lanes and waits for them all. It returns the
+// calls that Redis took.
+func (b *Buffer) send(ctx context.Context, entries []admitted) (queued []*call, failure error) {
+	var since time.Time
+	for len(entries) > 0 && failure == nil {
+		calls, err := b.route(ctx, entries, since)
+		if err == nil {
+			err = b.reserve(calls)
+		}
+		if err != nil {
+			failure = err
+			break
+		}
+		for _, c := range calls {
+			c.lane.add(c, len(calls) == 1)
+		}
+		entries = nil
+		taken := calls[:0]
+		for _, c := range calls {
+			switch err := c.lane.wait(c); {
+			case err == nil:
+				taken = append(taken, c)
+			case errors.Is(err, ErrOutcomeUnknown):
+				failure = err
+			case errors.Is(err, queue.ErrGateClosed):
+				entries = append(entries, c.entries...)
+			default:
+				failure = cmp.Or(failure, err)
+			}
+		}
+		queued = append(taken, queued...)
+		if len(entries) > 0 && failure == nil {
+			if !since.IsZero() && queue.Sleep(ctx, reshardPause) != nil {
+				failure = fmt.Errorf("headpond: %w: %w", queue.ErrGateClosed, contextError(ctx))
+			}
+			since = time.Now()
+		}
+	}
+	if failure != nil && len(queued) > 0 {
+		failure = fmt.Errorf("only some of the entries are known to be queued: %w", unknown(failure))
+	}
+	return queued, failure
+}
+
+// route splits entries into one call for each shard, by layouts read after since.
+func (b *Buffer) route(ctx context.Context, entries []admitted, since time.Time) ([]*call, error) {
+	if ctx.Err() != nil {
+		return nil, contextError(ctx)
+	}
+	var calls []*call
+	now := time.Now()
+	for i := range entries {
+		a := &entries[i]
+		// One call must use one layout for a queue, or it could reorder its own entries.
+		var layout *queue.State
+		if at := slices.IndexFunc(calls, func(c *call) bool { return c.queue == a.queue }); at >= 0 {
+			layout = calls[at].layout
+		} else if s, err := b.layouts.get(a.queue).get(ctx, now, since); err != nil {
+			return nil, err
+		} else {
+			layout = &s.value // if it could not be read, the gate refuses a wrong guess
+		}
+		key := laneKey{queue: a.queue, shard: a.shard(layout.Shards), urgent: true}
+		at := slices.IndexFunc(calls, func(c *call) bool { return c.queue == key.queue && c.shard == key.shard })
+		if at < 0 {
+			at = len(calls)
+			calls = append(calls, &call{ctx: ctx, laneKey: key, layout: layout, entries: entries[i : i+1 : i+1]})
+		} else {
+			calls[at].entries = append(calls[at].entries, *a)
+		}
+		calls[at].urgent = calls[at].urgent && a.Place == queue.Priority
+		calls[at].bytes += int64(len(a.Text))
+	}
+	for _, c := range calls {
+		c.lane = b.lanes.get(c.laneKey)
+	}
+	return calls, nil
+}
+
+// reserve counts the calls' bytes as pending, until their lanes let go of them. Calls
+// larger than the whole limit get in when nothing else is pending.
+func (b *Buffer) reserve(calls []*call) error {
+	var n int64
+	for _, c := range calls {
+		n += c.bytes
+	}
+	if pending := b.pendingBytes.Add(n); pending > b.maxPendingBytes && pending > n {
+		b.pendingBytes.Add(-n)
+		return fmt.Errorf("%w: %d bytes are already waiting for Redis", ErrFull, pending-n)
+	}
+	return nil
+}
