@@ -3,8 +3,10 @@ package testenv
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 // Redis is a private Redis or Valkey server.
 type Redis struct {
 	*server
+	access *access
 }
 
 var findRedis = sync.OnceValues(func() (string, error) {
@@ -32,6 +35,20 @@ func NewRedis(t testing.TB, args ...string) *Redis {
 
 // StartRedis starts a server.
 func StartRedis(opts Options) (*Redis, error) {
+	r, err := newRedis(&access{})
+	if err != nil {
+		return nil, err
+	}
+	r.configure(opts)
+	if err := r.Start(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// newRedis returns a server that has a port and a directory, and is yet to be configured.
+func newRedis(a *access) (*Redis, error) {
 	path, err := findRedis()
 	if err != nil {
 		return nil, err
@@ -40,19 +57,18 @@ func StartRedis(opts Options) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{server: s}
-	own := []string{path, "--bind", "127.0.0.1", "--port", s.port.String(), "--dir", s.Dir, "--save", "",
-		"--enable-debug-command", "local", "--repl-diskless-sync-delay", "0"}
-	if opts.Durable {
-		own = append(own, "--appendonly", "yes")
-	}
-	s.argv = slices.Concat(own, opts.Args)
-	s.ping = r.answers
-	if err := r.Start(); err != nil {
-		r.Close()
-		return nil, err
-	}
+	r := &Redis{server: s, access: a}
+	s.argv, s.ping = []string{path}, r.answers
 	return r, nil
+}
+
+func (r *Redis) configure(opts Options) {
+	r.argv = append(r.argv, "--bind", "127.0.0.1", "--dir", r.Dir, "--save", "",
+		"--enable-debug-command", "local", "--repl-diskless-sync-delay", "0")
+	if opts.Durable {
+		r.argv = append(r.argv, "--appendonly", "yes")
+	}
+	r.argv = slices.Concat(r.argv, r.access.args(r.port), opts.Args)
 }
 
 // answers accepts a refusal too: a test may have asked for a password.
@@ -82,4 +98,37 @@ func (r *Redis) Client(t testing.TB) *redis.Client {
 	return c
 }
 
-func (r *Redis) connect() *redis.Client { return redis.NewClient(&redis.Options{Addr: r.Addr}) }
+func (r *Redis) connect() *redis.Client {
+	return redis.NewClient(&redis.Options{Addr: r.Addr, Password: r.access.admin, TLSConfig: r.access.tls})
+}
+
+// do runs one command with full rights.
+func (r *Redis) do(args ...any) *redis.Cmd {
+	c := r.connect()
+	defer c.Close()
+	return c.Do(context.Background(), args...)
+}
+
+// shows returns an error unless the reply to a command contains text.
+func (r *Redis) shows(text string, args ...any) error {
+	reply, err := r.do(args...).Text()
+	if err == nil && !strings.Contains(reply, text) {
+		return fmt.Errorf("%v on %s lacks %q:\n%s", args, r.Addr, text, reply)
+	}
+	return err
+}
+
+// awaitSync waits until a replica follows its primary.
+func (r *Redis) awaitSync(primary *Redis) error {
+	return await("a replica to catch up", func() error {
+		if err := r.shows("master_link_status:up", "INFO", "replication"); err != nil {
+			return err
+		}
+		// WAIT asks for the acknowledgement without which the primary sends nothing new.
+		n, err := primary.do("WAIT", 1, 100).Int()
+		if err == nil && n == 0 {
+			return errors.New("the primary has no replica")
+		}
+		return err
+	})
+}
