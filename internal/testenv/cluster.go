@@ -121,7 +121,7 @@ func (c *Cluster) awaitPair(primary, replica *Redis) error {
 			if err := node.shows("cluster_state:ok", "CLUSTER", "INFO"); err != nil {
 				return err
 			}
-			if err := node.shows("slave "+c.ids[primary], "CLUSTER", "NODES"); err != nil {
+			if err := node.shows("slave,nofailover "+c.ids[primary], "CLUSTER", "NODES"); err != nil {
 				return err
 			}
 		}
@@ -160,7 +160,7 @@ func (c *Cluster) Shard(key string) (primary, replica *Redis, err error) {
 		return nil, nil, err
 	}
 	err = await("a primary and its replica", func() error {
-		ranges, err := client.ClusterSlots(ctx).Result()
+		ranges, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // deprecated, but it is the view that clients route by
 		if err != nil {
 			return err
 		}
