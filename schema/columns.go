@@ -155,6 +155,10 @@ func (info *columnInfo) declaredDefault(c *Column, srv server) (v Value, exists 
 	if len(printed) == 1 && printed[0].is("NULL") {
 		return Value{Kind: Null}, true
 	}
+	return exactDefault(c, printed, expression), true
+}
+
+func exactDefault(c *Column, printed tokens, expression bool) (v Value) {
 	text, isNumber := printed.constant()
 	isString := len(printed) == 1 && printed[0].kind == stringToken
 	if isString {
@@ -186,7 +190,7 @@ func (info *columnInfo) declaredDefault(c *Column, srv server) (v Value, exists 
 	default:
 		// Bytes are shown cut or altered, and a TIMESTAMP in the session's zone.
 	}
-	return v, true
+	return v
 }
 
 // plainText returns s as a String if it has nothing that a server may have put

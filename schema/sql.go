@@ -21,6 +21,7 @@ func (v Value) Arg() driver.Value {
 		if u, err := strconv.ParseUint(v.Text, 10, 64); err == nil {
 			return u
 		}
+	default:
 	}
 	return v.Text
 }
