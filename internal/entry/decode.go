@@ -22,17 +22,24 @@ type Decoder struct {
 	Mapping Mapping
 
 	// Scratch space, reused from entry to entry.
-	scan   scanner
-	fields []field
-	row    []field
-	rows   []Row
-	cells  Cells
-	values []schema.Value
+	scan      scanner
+	fields    []field
+	elements  []field
+	row       []field
+	add, cond []field
+	rows      []Row
+	cells     Cells
+	values    []schema.Value
 
 	rowSlab   slab[Row]
 	cellSlab  slab[Cell]
 	matchSlab slab[Match]
+	// pinned is the size of the entries that the slabs may point into.
+	pinned int
 }
+
+// maxPinned keeps a half-used slab from holding hundreds of large entries in memory.
+const maxPinned = 1 << 20
 
 // Decode fills e from an entry's bytes. A *Refusal means that the entry is a dead
 // letter, and e then holds as much of its identity as could be read. Any other
@@ -45,6 +52,9 @@ func (d *Decoder) Decode(raw string, e *Entry) error {
 	rows := slices.IndexFunc(fields, func(f field) bool {
 		return isInstruction(f.name) && strings.EqualFold(f.name, "@rows")
 	})
+	if d.pinned += len(raw); d.pinned > maxPinned {
+		d.rowSlab.free, d.cellSlab.free, d.matchSlab.free, d.pinned = nil, nil, nil, len(raw)
+	}
 	d.rows = d.rows[:0]
 	var err error
 	if rows < 0 {
@@ -72,7 +82,7 @@ func (d *Decoder) header(raw string, e *Entry) ([]field, *Refusal) {
 	var refusal *Refusal
 	// An entry past the limit is read only as far as the limit, for its identity.
 	text := raw[:min(len(raw), d.Limits.MaxBytes())]
-	d.fields, refusal = d.scan.object(d.fields[:0], strings.TrimPrefix(text, "\ufeff"))
+	d.fields, refusal = d.scan.object(d.fields[:0], strings.TrimPrefix(text, bom))
 	if len(raw) > len(text) {
 		refusal = d.tooLarge()
 	}
@@ -167,21 +177,21 @@ func (d *Decoder) applyMapping(f *field, e *Entry) (keep bool, refusal *Refusal)
 }
 
 func (d *Decoder) decodeGroup(fields []field, rows int) error {
-	table := d.Table
+	table, named := d.Table, false
 	for i, f := range fields {
 		switch {
 		case i == rows || f.optional:
-		case len(fields) == 2 && strings.EqualFold(f.name, "@table") && f.value.Kind == schema.String:
-			table = f.value.Text
+		case !named && strings.EqualFold(f.name, "@table") && f.value.Kind == schema.String:
+			table, named = f.value.Text, true
 		default:
 			return refuse(`%s cannot stand beside "@rows"; put it in one of the rows`, shown(f.name))
 		}
 	}
-	elements, refusal := d.scan.array(fields[rows].json)
-	if refusal != nil || len(elements) == 0 {
+	var refusal *Refusal
+	if d.elements, refusal = d.scan.array(d.elements[:0], fields[rows].json); refusal != nil || len(d.elements) == 0 {
 		return refuse(`"@rows" must be an array of one or more objects`)
 	}
-	for _, element := range elements {
+	for _, element := range d.elements {
 		if d.row, refusal = d.scan.object(d.row[:0], element.json); refusal != nil {
 			return refuse(`"@rows" must be an array of one or more objects`)
 		}
@@ -262,30 +272,28 @@ func (d *Decoder) rowInstruction(row *form, name string, f field) (refusal *Refu
 	case name == "@key" && f.value.Kind == schema.String:
 		row.key = []field{f}
 	case name == "@key":
-		row.key, refusal = d.scan.array(f.json)
+		row.key, refusal = d.scan.array(nil, f.json)
 		notName := func(f field) bool { return f.value.Kind != schema.String }
 		if refusal != nil || len(row.key) == 0 || slices.ContainsFunc(row.key, notName) {
 			return refuse(`"@key" must be a column name or an array of them`)
 		}
+	case f.json[0] != '{':
+		return refuse("%q must be an object of columns and values", name)
+	case name == "@add":
+		d.add, refusal = d.scan.object(d.add[:0], f.json)
+		row.add = d.add
 	default:
-		fields, notObject := d.scan.object(nil, f.json)
-		if notObject != nil {
-			return refuse("%q must be an object of columns and values", name)
-		}
-		if name == "@add" {
-			row.add = fields
-		} else {
-			row.cond = fields
-		}
+		d.cond, refusal = d.scan.object(d.cond[:0], f.json)
+		row.cond = d.cond
 	}
 	return refusal
 }
 
 func (f *form) checkOp() *Refusal {
 	switch {
-	case f.add != nil && f.op != Update && f.op != Upsert:
+	case len(f.add) > 0 && f.op != Update && f.op != Upsert:
 		return refuse(`"@add" needs "@op" update or upsert, not %s`, f.op)
-	case (f.cond != nil || f.newer != "") && (f.op == Insert || f.op == Ignore):
+	case (len(f.cond) > 0 || f.newer != "") && (f.op == Insert || f.op == Ignore):
 		return refuse(`"@if" and "@newer" need "@op" update, upsert or delete, not %s`, f.op)
 	case f.key != nil && f.op == Insert:
 		return refuse(`"@key" needs an "@op" other than insert`)

@@ -85,6 +85,3 @@ func Prepend(object, name, text string) string {
 	}
 	return `{"` + name + `":` + string(quoted) + comma + object[1:]
 }
-
-// space is JSON's white space.
-const space = " \t\r\n"

@@ -167,7 +167,8 @@ func encodeJSON(dst []byte, v reflect.Value) ([]byte, error) {
 
 // marshalOptions are those of encoding/json, which would silently replace invalid UTF-8.
 var marshalOptions = json.JoinOptions(jsonv1.DefaultOptionsV1(),
-	jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+	jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false),
+	json.WithMarshalers(json.MarshalFunc(func(n stdjson.Number) ([]byte, error) { return stdjson.Marshal(n) })))
 
 func appendJSON(dst []byte, value any) ([]byte, error) {
 	text, err := json.Marshal(value, marshalOptions)

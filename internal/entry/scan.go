@@ -12,6 +12,11 @@ import (
 	"github.com/headpond/headpond/schema"
 )
 
+const (
+	bom   = "\ufeff"
+	space = " \t\r\n" // JSON's white space
+)
+
 // field is a member of a JSON object or, with no name, an element of an array.
 type field struct {
 	name  string
@@ -37,8 +42,8 @@ func (s *scanner) object(fields []field, text string) ([]field, *Refusal) {
 	return s.split(fields, text, '{', "not a JSON object")
 }
 
-func (s *scanner) array(text string) ([]field, *Refusal) {
-	return s.split(nil, text, '[', "not a JSON array")
+func (s *scanner) array(fields []field, text string) ([]field, *Refusal) {
+	return s.split(fields, text, '[', "not a JSON array")
 }
 
 func (s *scanner) split(fields []field, text string, open jsontext.Kind, otherwise string) ([]field, *Refusal) {
@@ -68,7 +73,7 @@ func (s *scanner) split(fields []field, text string, open jsontext.Kind, otherwi
 	if _, err := s.dec.ReadToken(); err != nil {
 		return fields, malformed(err)
 	}
-	if end := s.dec.InputOffset(); strings.TrimLeft(text[end:], " \t\r\n") != "" {
+	if end := s.dec.InputOffset(); strings.TrimLeft(text[end:], space) != "" {
 		return fields, refuse("malformed JSON: more follows the end of the object; push each entry on its own")
 	}
 	return fields, nil

@@ -13,7 +13,7 @@ import (
 // has one, and otherwise all the bytes as they were pushed.
 func (d *Decoder) DecodeTask(raw string, e *Entry) (payload string, err error) {
 	if len(raw) <= d.Limits.MaxBytes() {
-		if v := jsontext.Value(raw); v.Kind() != '{' || !v.IsValid(scanOptions...) {
+		if v := jsontext.Value(strings.TrimPrefix(raw, bom)); v.Kind() != '{' || !v.IsValid(scanOptions...) {
 			*e = Entry{}
 			return raw, nil
 		}
@@ -23,7 +23,7 @@ func (d *Decoder) DecodeTask(raw string, e *Entry) (payload string, err error) {
 		return "", refusal
 	}
 	for _, f := range fields {
-		if f.name != "@payload" {
+		if !strings.EqualFold(f.name, "@payload") {
 			continue
 		}
 		if len(fields) > 1 {
@@ -43,8 +43,7 @@ func (d *Decoder) DecodeTask(raw string, e *Entry) (payload string, err error) {
 
 // Task returns the entry for a task, given the JSON text of its "@payload".
 func Task(id, payload string) string {
-	text, _ := jsontext.AppendQuote([]byte(`{"@id":`), id) // an id comes from JSON, so is valid UTF-8
-	return string(text) + `,"@payload":` + payload + "}"
+	return Prepend(`{"@payload":`+payload+"}", "@id", id)
 }
 
 // Base64 returns the JSON text that stands for some bytes.
@@ -52,7 +51,7 @@ func Base64(data []byte) string { return string(appendBase64(nil, data)) }
 
 func (d *Decoder) followUps(then field) ([]FollowUp, *Refusal) {
 	bad := refuse(`"@then" must be an array of {"queue": "name", "payload": …}`)
-	elements, refusal := d.scan.array(then.json)
+	elements, refusal := d.scan.array(nil, then.json)
 	if refusal != nil {
 		return nil, bad
 	}

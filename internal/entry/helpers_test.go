@@ -1,0 +1,75 @@
+package entry_test
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// Schemas as a flusher publishes them:
+//
+//	sales  (id PRIMARY KEY, user_id, sku, quantity, amount, status, note, created_at)
+//	orders (id PRIMARY KEY, no UNIQUE, status, total, version, doc JSON, data BLOB, twice AS (version*2))
+//	items  (order_id, line, qty NOT NULL CHECK (qty > 0), PRIMARY KEY (order_id, line))
+//	log    (body)
+//
+//go:embed testdata/tables.json
+var tablesJSON []byte
+
+// newDecoder knows the tables above, and serves "later" without knowing its schema.
+func newDecoder(tb testing.TB, table string) *entry.Decoder {
+	tb.Helper()
+	var tables []*schema.Table
+	if err := json.Unmarshal(tablesJSON, &tables); err != nil {
+		tb.Fatal(err)
+	}
+	return &entry.Decoder{Table: table, Lookup: func(name string) (*schema.Table, error) {
+		for _, t := range tables {
+			if t.Name == name {
+				return t, nil
+			}
+		}
+		if name == "later" {
+			return nil, nil
+		}
+		return nil, entry.RefuseTable(name, []string{"sales", "orders", "items", "log"})
+	}}
+}
+
+// describe writes rows as `update orders id=7 by PRIMARY add(total=1) if(status=new) newer(version)`.
+func describe(rows []entry.Row) string {
+	cells := func(cs entry.Cells) string {
+		var out []string
+		for _, c := range cs {
+			text := c.Value.Text
+			if c.Value.Kind == schema.Null {
+				text = "NULL"
+			}
+			out = append(out, c.Column.Name+"="+text)
+		}
+		return strings.Join(out, " ")
+	}
+	var out []string
+	for _, r := range rows {
+		s := fmt.Sprint(r.Op, " ", r.Table.Name, " ", cells(r.Cells))
+		if r.Match != nil {
+			s += " by " + r.Key.Name
+			if len(r.Add) > 0 {
+				s += " add(" + cells(r.Add) + ")"
+			}
+			if len(r.If) > 0 {
+				s += " if(" + cells(r.If) + ")"
+			}
+			if r.Newer != nil {
+				s += " newer(" + r.Newer.Name + ")"
+			}
+		}
+		out = append(out, strings.TrimSpace(s))
+	}
+	return strings.Join(out, "; ")
+}
