@@ -1,0 +1,107 @@
+package web
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// contentPolicy lets a page of ours run only our own files, talk only to us, and turn no
+// string into markup. No other page may frame it.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// gate guards one part of the server. There are no cookies, so a browser never sends a
+// token on another site's behalf.
+type gate struct {
+	part, flag string
+	token      string
+	// open lets this machine in while there is no token.
+	open bool
+}
+
+// gates decides who may push entries and who may operate, on a listener at addr.
+func (c *Config) gates(addr net.Addr) (ingest, admin gate) {
+	local := isLoopback(addr)
+	ingest = gate{part: "ingest", flag: "--ingest-token", token: c.IngestToken, open: local}
+	// Were the dashboard open while ingest is not, a producer would reach the dead
+	// letters by leaving its token out.
+	admin = gate{part: "the dashboard", flag: "--admin-token", token: c.AdminToken, open: local && c.IngestToken == ""}
+	return ingest, admin
+}
+
+func (g gate) closed() bool { return g.token == "" && !g.open }
+
+func (g gate) guard(next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		switch {
+		case g.closed():
+			return refuse(http.StatusForbidden, "%s is closed on this address until headpond is started with %s", g.part, g.flag)
+		case g.token == "" && hostIsName(r):
+			return refuseHost(r)
+		case g.token != "" && !hasToken(r, g.token):
+			return refuse(http.StatusUnauthorized, `%s needs the header "Authorization: Bearer TOKEN", with the value of %s`, g.part, g.flag)
+		}
+		return next(w, r)
+	}
+}
+
+// hasToken compares hashes, so that its time tells nothing of the token, not even its length.
+func hasToken(r *http.Request, token string) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
+}
+
+func isLoopback(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
+
+// hostIsName reports whether the request came by a name whose owner may have pointed it
+// at this machine. A browser would then let that owner's page read our answers (DNS
+// rebinding). Nobody can re-point an IP address or localhost.
+func hostIsName(r *http.Request) bool {
+	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+	_, err := netip.ParseAddr(host)
+	return err != nil && host != "" && host != "localhost"
+}
+
+func refuseHost(r *http.Request) *problem {
+	return refuse(http.StatusForbidden, "without a token, use localhost or an IP address, not the name %.100q", r.Host)
+}
+
+// unguarded is for probes and metrics, which need no token. Off loopback, scrapers come
+// by name, so only browsers are refused that. A page can change Accept-Language but
+// cannot leave it out; Prometheus, kubelet and load balancers send none.
+func unguarded(addr net.Addr, next handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, browser := r.Header["Accept-Language"]; hostIsName(r) && (browser || isLoopback(addr)) {
+			return refuseHost(r)
+		}
+		return next(w, r)
+	}
+}
+
+// isolate keeps the pages of other sites from changing, embedding or framing anything.
+func isolate(next http.Handler) handler {
+	var origins http.CrossOriginProtection
+	return func(w http.ResponseWriter, r *http.Request) error {
+		h := w.Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("X-Frame-Options", "DENY")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		if origins.Check(r) != nil {
+			return refuse(http.StatusForbidden, "a page of another origin may not change anything here")
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	}
+}

@@ -1,0 +1,30 @@
+const formatter = options => new Intl.NumberFormat('en', options).format;
+
+export const whole = formatter({maximumFractionDigits: 0});
+export const compact = formatter({notation: 'compact', maximumSignificantDigits: 3});
+const tenths = formatter({maximumFractionDigits: 1});
+
+export const rate = n => (n < 10 ? tenths(n) : whole(n));
+
+export const counted = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
+
+export function bytes(n) {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), units.length - 1);
+  return `${tenths(n / 1024 ** power)} ${units[power]}`;
+}
+
+export function duration(seconds) {
+  const s = Math.round(seconds);
+  if (seconds < 10) return `${tenths(seconds)} s`;
+  if (s < 60) return `${s} s`;
+  if (s < 3600) return `${Math.floor(s / 60)} min ${s % 60} s`;
+  if (s < 86400) return `${Math.floor(s / 3600)} h ${Math.floor((s % 3600) / 60)} min`;
+  return `${whole(Math.floor(s / 86400))} d ${Math.floor((s % 86400) / 3600)} h`;
+}
+
+export const clock = new Intl.DateTimeFormat('en', {timeStyle: 'medium', hourCycle: 'h23'}).format;
+
+const dated = new Intl.DateTimeFormat('en', {dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23'});
+
+export const moment = text => dated.format(new Date(text));

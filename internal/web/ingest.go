@@ -1,0 +1,120 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/headpond/headpond/buffer"
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/entry"
+)
+
+// pushTimeout is how long a request bears with a Redis that does not answer.
+const pushTimeout = 5 * time.Second
+
+type accepted struct {
+	Accepted int      `json:"accepted"`
+	Entries  []result `json:"entries,omitempty"`
+}
+
+type result struct {
+	ID      string `json:"id,omitempty"`
+	Outcome string `json:"outcome,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+// ingest queues a request's entries in one push. It never touches MySQL.
+func (s *Server) ingest(w http.ResponseWriter, r *http.Request, text []byte) error {
+	table, err := s.table(r)
+	if err != nil {
+		return err
+	}
+	o, err := parseOptions(r)
+	if err != nil {
+		return err
+	}
+	body, err := split(text)
+	if err != nil {
+		return err
+	}
+	entries := make([]buffer.Entry, len(body.entries))
+	results := make([]result, len(body.entries))
+	for i, e := range body.entries {
+		entries[i], results[i].ID = o.schedule(buffer.Raw(table, e.json)), e.id
+		if !e.hasID {
+			entries[i], results[i].ID = entries[i].ID(o.id(i)), o.id(i)
+		}
+	}
+
+	outcomes, err := s.push(r.Context(), entries, o.wait)
+	if err != nil && !errors.Is(err, buffer.ErrPending) {
+		return body.explain(err)
+	}
+	status, answer := http.StatusAccepted, accepted{Accepted: len(entries)}
+	if o.wait > 0 && err == nil {
+		status = http.StatusOK
+	}
+	for i, outcome := range outcomes {
+		results[i].Outcome, results[i].Reason = string(outcome.Status), outcome.Reason
+	}
+	if o.wait > 0 || o.key != "" {
+		answer.Entries = results
+	}
+	return respond(w, status, answer)
+}
+
+func (s *Server) push(ctx context.Context, entries []buffer.Entry, wait time.Duration) ([]buffer.Outcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(wait, pushTimeout))
+	defer cancel()
+	if wait > 0 {
+		return s.cfg.Buffer.ApplyAll(ctx, entries...)
+	}
+	return nil, s.cfg.Buffer.Push(ctx, entries...)
+}
+
+// explain turns the failure of a push into a problem that says what was queued.
+func (b *body) explain(err error) *problem {
+	if invalid, ok := errors.AsType[*buffer.InvalidError](err); ok {
+		p := b.invalid(invalid.Index, invalid.Reason)
+		p.Table, p.Column = invalid.Table, invalid.Column
+		return p
+	}
+	switch {
+	case errors.Is(err, buffer.ErrOutcomeUnknown):
+		return refuse(http.StatusServiceUnavailable, "the entries may be queued, so a retry is safe only with the same Idempotency-Key: %v", err)
+	case errors.Is(err, buffer.ErrFull):
+		return refuse(http.StatusTooManyRequests, "nothing was queued: %v", err)
+	default:
+		return refuse(http.StatusServiceUnavailable, "nothing was queued: %v", err)
+	}
+}
+
+func (s *Server) outcome(w http.ResponseWriter, r *http.Request) error {
+	table, err := s.table(r)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), lookupTimeout)
+	defer cancel()
+	id := r.PathValue("id")
+	outcome, err := s.cfg.Inspector.Outcome(ctx, table, id)
+	if errors.Is(err, flusher.ErrNoOutcome) {
+		return refuse(http.StatusNotFound, "no outcome is recorded for %.128q: its entry is still waiting, was never queued, or is older than the retention", id)
+	} else if err != nil {
+		return err
+	}
+	return respond(w, http.StatusOK, result{ID: id, Outcome: string(outcome.Status), Reason: outcome.Reason})
+}
+
+// table refuses a table that is not served, whose queue nobody would ever drain.
+func (s *Server) table(r *http.Request) (string, error) {
+	table := r.PathValue("table")
+	if slices.Contains(s.cfg.Tables, table) {
+		return table, nil
+	}
+	return "", refuse(http.StatusNotFound, "%v", entry.RefuseTable(table, s.cfg.Tables))
+}

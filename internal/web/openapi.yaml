@@ -1,0 +1,232 @@
+openapi: 3.0.3
+info:
+  title: Headpond
+  version: "1"
+  description: Queues writes in Redis, from where they reach MySQL exactly once.
+security:
+  - ingestToken: []
+  - {}
+paths:
+  /v1/tables/{table}:
+    post:
+      operationId: push
+      summary: Queue entries
+      description: >-
+        The request is checked whole before any of it is queued, so after any 4xx nothing
+        was. After a 503 some or all may be: send it again with the same Idempotency-Key.
+      parameters:
+        - $ref: "#/components/parameters/table"
+        - name: Idempotency-Key
+          in: header
+          description: >-
+            Gives an "@id" to each entry that has none: KEY to the first of the body, and
+            KEY~N to the Nth. A repeat is accepted again and does nothing.
+          schema: {type: string, minLength: 1, maxLength: 120}
+        - name: wait
+          in: query
+          description: How long to wait for the outcomes, from 1s to 60s. "true" is 10s.
+          schema: {type: string}
+          example: 5s
+        - name: delay
+          in: query
+          description: Queue the entries after this long. Not with at or priority.
+          schema: {type: string}
+          example: 15m
+        - name: at
+          in: query
+          description: Queue the entries at this time. Not with delay or priority.
+          schema: {type: string, format: date-time}
+        - name: priority
+          in: query
+          description: Go ahead of the backlog, higher first, in no order among equals.
+          schema: {type: number}
+      requestBody:
+        required: true
+        description: One entry, an array of them, or JSON Lines. The content tells which.
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Entry"
+                - type: array
+                  maxItems: 50000
+                  items: {$ref: "#/components/schemas/Entry"}
+          application/x-ndjson:
+            schema: {type: string}
+      responses:
+        "200":
+          description: With wait, every entry is settled. One may still be skipped or dead.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted"}
+        "202":
+          description: Redis holds the entries. With wait, some are not yet settled.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Compressed"}
+        "422": {$ref: "#/components/responses/Invalid"}
+        "429": {$ref: "#/components/responses/Full"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/tables/{table}/entries/{id}:
+    get:
+      operationId: outcome
+      summary: Ask an entry's outcome
+      description: It is read from MySQL, and kept for the retention.
+      parameters:
+        - $ref: "#/components/parameters/table"
+        - name: id
+          in: path
+          required: true
+          description: The entry's "@id".
+          schema: {type: string}
+      responses:
+        "200":
+          description: The entry is settled.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Result"
+                  - required: [id, outcome]
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Whether the flusher has started and serves
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      summary: This file
+      security: []
+      responses:
+        "200":
+          description: This file.
+          content:
+            application/yaml:
+              schema: {type: object}
+components:
+  securitySchemes:
+    ingestToken:
+      type: http
+      scheme: bearer
+      description: The value of --ingest-token. On loopback it may be left unset.
+  parameters:
+    table:
+      name: table
+      in: path
+      required: true
+      description: One of the served tables.
+      schema: {type: string}
+  schemas:
+    Entry:
+      type: object
+      description: Plain keys are columns. Keys that start with @ are instructions.
+      additionalProperties: true
+      example: {id: 7, user_id: 42, amount: "19.90"}
+    Accepted:
+      type: object
+      required: [accepted]
+      additionalProperties: false
+      properties:
+        accepted: {type: integer, description: The number of entries.}
+        entries:
+          type: array
+          description: In the order of the body. Present with wait or Idempotency-Key.
+          items: {$ref: "#/components/schemas/Result"}
+    Result:
+      type: object
+      additionalProperties: false
+      properties:
+        id: {type: string, description: 'The "@id", if the entry has one.'}
+        outcome: {type: string, enum: [applied, skipped, dead], description: Absent until it is known.}
+        reason: {type: string, description: Why the entry is dead.}
+    Problem:
+      type: object
+      required: [title, status, detail]
+      additionalProperties: false
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        entry: {type: integer, minimum: 1, description: The place of the entry at fault.}
+        line: {type: integer, minimum: 1, description: Its line in the body.}
+        table: {type: string}
+        column: {type: string}
+  headers:
+    RetryAfter:
+      required: true
+      description: Seconds to wait.
+      schema: {type: integer}
+  responses:
+    Text:
+      description: Plain text.
+      content:
+        text/plain:
+          schema: {type: string}
+    BadRequest:
+      description: A parameter or header makes no sense, or the body is empty.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unauthorized:
+      description: The token is missing or wrong.
+      content: *problem
+    Forbidden:
+      description: No token is set and this address or host name needs one, or another site's page sent the request.
+      content: *problem
+    NotFound:
+      description: The table is not served, or no outcome is recorded for the id, as while its entry waits.
+      content: *problem
+    TooSlow:
+      description: The body took more than 30 s to arrive.
+      content: *problem
+    TooLarge:
+      description: The body is over the limit, by default 8 MiB, or has more than 50,000 entries.
+      content: *problem
+    Compressed:
+      description: The body has a Content-Encoding.
+      content: *problem
+    Invalid:
+      description: An entry is malformed or does not fit the table.
+      content: *problem
+    Full:
+      description: The queue is at its max backlog, Redis is full, or too many large requests are under way.
+      headers:
+        Retry-After: {$ref: "#/components/headers/RetryAfter"}
+      content: *problem
+    Unavailable:
+      description: A server that the request needs does not answer.
+      headers:
+        Retry-After: {$ref: "#/components/headers/RetryAfter"}
+      content: *problem

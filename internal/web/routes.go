@@ -1,0 +1,114 @@
+package web
+
+import (
+	"embed"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"path"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+//go:embed openapi.yaml dashboard
+var files embed.FS
+
+var contentTypes = map[string]string{
+	".html": "text/html; charset=utf-8",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".svg":  "image/svg+xml",
+	".yaml": "application/yaml",
+}
+
+type route struct {
+	method, path string
+	handler      handler
+}
+
+// contract is the routes that openapi.yaml describes.
+func (s *Server) contract(addr net.Addr) []route {
+	ingest, _ := s.cfg.gates(addr)
+	return []route{
+		{http.MethodPost, "/v1/tables/{table}", ingest.guard(s.withBody(s.ingest))},
+		{http.MethodGet, "/v1/tables/{table}/entries/{id}", ingest.guard(s.outcome)},
+		{http.MethodGet, "/healthz", unguarded(addr, alive)},
+		{http.MethodGet, "/readyz", unguarded(addr, s.ready)},
+		{http.MethodGet, "/metrics", unguarded(addr, s.metrics())},
+		{http.MethodGet, "/openapi.yaml", serveFile("openapi.yaml")},
+	}
+}
+
+// dashboard is the page, which holds no data, and the private API that it calls.
+func (s *Server) dashboard(addr net.Addr) []route {
+	_, admin := s.cfg.gates(addr)
+	return []route{
+		{http.MethodGet, "/{$}", serveFile("dashboard/index.html")},
+		{http.MethodGet, "/assets/{name}", serveAsset},
+		{http.MethodGet, "/api/status", admin.guard(s.status)},
+		{http.MethodPost, "/api/pause", admin.guard(s.control("paused", s.cfg.Inspector.Pause))},
+		{http.MethodPost, "/api/resume", admin.guard(s.control("resumed", s.cfg.Inspector.Resume))},
+		{http.MethodGet, "/api/reasons", admin.guard(s.reasons)},
+		{http.MethodGet, "/api/letters", admin.guard(s.letters)},
+		{http.MethodPost, "/api/replay", admin.guard(s.withBody(s.replay))},
+	}
+}
+
+func (s *Server) handler(addr net.Addr) http.Handler {
+	// ServeMux's own 404 and 405 are plain text.
+	mux := http.NewServeMux()
+	mux.Handle("/", handler(notFound))
+	for _, route := range append(s.contract(addr), s.dashboard(addr)...) {
+		mux.Handle(route.method+" "+route.path, route.handler)
+		mux.Handle(route.path, handler(func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Allow", route.method)
+			return refuse(http.StatusMethodNotAllowed, "use %s here", route.method)
+		}))
+	}
+	return isolate(mux)
+}
+
+func notFound(_ http.ResponseWriter, r *http.Request) error {
+	return refuse(http.StatusNotFound, "nothing is at %.100q: /openapi.yaml lists what there is", r.URL.Path)
+}
+
+func serveAsset(w http.ResponseWriter, r *http.Request) error {
+	return serveFile("dashboard/"+r.PathValue("name"))(w, r)
+}
+
+func serveFile(name string) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		content, err := fs.ReadFile(files, name)
+		if err != nil {
+			return notFound(w, r)
+		}
+		// The system's own table may call a script plain text, which no browser would run.
+		w.Header().Set("Content-Type", contentTypes[path.Ext(name)])
+		_, _ = w.Write(content) // it fails only when the client has gone
+		return nil
+	}
+}
+
+// alive asks neither server: a restart would mend neither.
+func alive(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, "ok\n")
+	return nil
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
+	if err := s.cfg.Ready(); err != nil {
+		return err
+	}
+	return alive(w, r)
+}
+
+func (s *Server) metrics() handler {
+	// One collector's failure must not hide the others when they are most needed.
+	metrics := promhttp.HandlerFor(s.cfg.Gatherer, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+	return func(w http.ResponseWriter, r *http.Request) error {
+		metrics.ServeHTTP(w, r)
+		return nil
+	}
+}

@@ -1,0 +1,128 @@
+// Package web is Headpond's HTTP side: ingest, probes, metrics and the dashboard.
+package web
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/headpond/headpond/buffer"
+	"github.com/headpond/headpond/flusher"
+)
+
+// DefaultMaxBodyBytes is the largest request body unless another limit is set.
+const DefaultMaxBodyBytes = 8 << 20
+
+const (
+	headerTimeout = 10 * time.Second
+	bodyTimeout   = 30 * time.Second
+	// lookupTimeout bounds one question to Redis or MySQL.
+	lookupTimeout = 10 * time.Second
+	shutdownGrace = 5 * time.Second
+)
+
+// Config is what a Server stands on. The fields up to Gatherer are required.
+type Config struct {
+	Buffer    *buffer.Buffer
+	Inspector *flusher.Inspector
+	// Ready is the answer of /readyz.
+	Ready    func() error
+	Gatherer prometheus.Gatherer
+
+	// Tables are those that ingest accepts.
+	Tables []string
+	// IngestToken guards /v1, and AdminToken the dashboard's data and actions. A part
+	// with no token is open on loopback, and closed on any other address. The dashboard
+	// is also closed while only ingest has a token.
+	IngestToken, AdminToken string
+	// MaxBodyBytes defaults to DefaultMaxBodyBytes.
+	MaxBodyBytes int64
+	// Logger defaults to slog.Default(). It never gets row values or tokens.
+	Logger *slog.Logger
+}
+
+// Server answers HTTP.
+type Server struct {
+	cfg         Config
+	bodyTimeout time.Duration
+	bodies      allowance
+	monitor     monitor
+}
+
+// New checks a Config. It does no I/O.
+func New(cfg Config) (*Server, error) {
+	unsendable := func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }
+	switch {
+	case cfg.Buffer == nil || cfg.Inspector == nil || cfg.Ready == nil || cfg.Gatherer == nil:
+		return nil, errors.New("web: Buffer, Inspector, Ready and Gatherer are required")
+	case strings.ContainsFunc(cfg.IngestToken+cfg.AdminToken, unsendable):
+		return nil, errors.New(`a token must be printable ASCII with no spaces: "openssl rand -hex 32" makes one`)
+	case cfg.IngestToken != "" && cfg.IngestToken == cfg.AdminToken:
+		return nil, errors.New("the ingest token and the admin token must differ, or every producer could read dead letters")
+	case cfg.MaxBodyBytes < 0:
+		return nil, errors.New("the limit on a request's body cannot be negative")
+	}
+	cfg.MaxBodyBytes = cmp.Or(cfg.MaxBodyBytes, DefaultMaxBodyBytes)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	s := &Server{cfg: cfg, bodyTimeout: bodyTimeout, monitor: monitor{inspector: cfg.Inspector}}
+	s.bodies.left.Store(max(bodiesInMemory, cfg.MaxBodyBytes))
+	return s, nil
+}
+
+// Serve answers on ln until ctx ends, gives requests under way a few seconds, and closes
+// ln. Call it once.
+func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	requests, endRequests := context.WithCancel(context.WithoutCancel(ctx))
+
+	server := &http.Server{
+		Handler:           s.handler(ln.Addr()),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       s.bodyTimeout,
+		WriteTimeout:      s.bodyTimeout + maxWait + pushTimeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ErrorLog:          slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelWarn),
+	}
+	background.Go(func() {
+		<-ctx.Done()
+		defer endRequests()
+		// A request that still waits for outcomes is told in time that its entries are queued.
+		defer time.AfterFunc(shutdownGrace/2, endRequests).Stop()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			_ = server.Close() // the listener is closed already
+		}
+	})
+
+	s.cfg.Logger.Info("listening", "url", "http://"+ln.Addr().String())
+	ingest, admin := s.cfg.gates(ln.Addr())
+	for _, g := range []gate{ingest, admin} {
+		if g.closed() {
+			s.cfg.Logger.Warn(g.part+" is closed: it needs a token on this address", "flag", g.flag)
+		}
+	}
+	if !admin.closed() {
+		background.Go(func() { s.monitor.run(ctx) })
+	}
+
+	if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}
