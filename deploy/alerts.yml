@@ -1,0 +1,76 @@
+# Prometheus alert rules for Headpond. Every flusher reports the gauges of every queue that
+# it serves, so gauges are combined with max and counters with sum. If one Prometheus watches
+# several installations, add the label that tells them apart to each "by".
+groups:
+  - name: headpond
+    rules:
+      - alert: HeadpondAbsent
+        expr: absent(headpond_owned)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Headpond flusher reports
+          description: No flusher is running, or none can be scraped. Entries wait in Redis. "headpond status" works without a flusher.
+
+      - alert: HeadpondQueueUnowned
+        expr: max by (queue) (headpond_owned) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No flusher owns queue {{ $labels.queue }}
+          description: Flushers are running and none writes this queue. Their logs say which server they wait for.
+
+      - alert: HeadpondQueueHeld
+        expr: max by (queue) (headpond_held) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Queue {{ $labels.queue }} is held
+          description: An error that is no entry's fault stops this queue. It is retried and nothing is lost. "headpond status" shows the cause.
+
+      - alert: HeadpondQueueLagging
+        expr: max by (queue) (headpond_oldest_entry_age_seconds) > 300 unless max by (queue) (headpond_paused) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} is {{ $value | humanizeDuration }} behind
+          description: MySQL lacks the writes of that long. "headpond status" shows the time to drain.
+
+      - alert: HeadpondBacklogGrowing
+        expr: deriv((max by (queue) (headpond_backlog_entries))[10m:1m]) > 0 and max by (queue) (headpond_backlog_entries) > 100000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The backlog of queue {{ $labels.queue }} keeps growing
+          description: Entries arrive faster than they are written. "headpond status" shows the time until Redis is full.
+
+      - alert: HeadpondQueuePaused
+        expr: max by (queue) (headpond_paused) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} has been paused for 30 minutes
+          description: A pause outlives restarts. "headpond resume" ends it.
+
+      - alert: HeadpondDeadLetters
+        expr: sum by (queue) (increase(headpond_entries_total{outcome="dead"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} has new dead letters
+          description: Entries were accepted and could not be written. "headpond dead list" shows why.
+
+      - alert: HeadpondRetrying
+        expr: sum by (queue, cause) (rate(headpond_retries_total[5m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Queue {{ $labels.queue }} keeps retrying ({{ $labels.cause }})
+          description: Batches fail and are written again, which costs speed. The flusher's log has the errors.
+
+      - alert: HeadpondCommitsSlow
+        expr: histogram_quantile(0.99, sum by (queue, le) (rate(headpond_commit_seconds_bucket[5m]))) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Commits of queue {{ $labels.queue }} are slow
+          description: Look for lock waits, a slow disk or a lagging semi-synchronous replica in MySQL.

@@ -1,0 +1,49 @@
+# Each alert fires for the queue that has its trouble, and for no other. Two flushers report
+# "ok", of which one owns it.
+rule_files: [alerts.yml]
+tests:
+  - name: no flusher
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 5m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="HeadpondAbsent",alertstate="firing",severity="critical"}', value: 1}
+
+  - name: a queue for each trouble
+    interval: 1m
+    input_series:
+      - {series: 'headpond_owned{queue="ok",instance="a"}', values: 1+0x40}
+      - {series: 'headpond_owned{queue="ok",instance="b"}', values: 0+0x40}
+      - {series: 'headpond_held{queue="ok"}', values: 0+0x38 1 1}
+      - {series: 'headpond_paused{queue="ok"}', values: 0+0x40}
+      - {series: 'headpond_oldest_entry_age_seconds{queue="ok"}', values: 2+0x40}
+      - {series: 'headpond_backlog_entries{queue="ok"}', values: 900000-10000x40}
+      - {series: 'headpond_entries_total{queue="ok",outcome="applied"}', values: 0+1000x40}
+      - {series: 'headpond_entries_total{queue="ok",outcome="dead"}', values: 3+0x40}
+      - {series: 'headpond_retries_total{queue="ok",cause="deadlock"}', values: 0+1x40}
+      - {series: 'headpond_commit_seconds_bucket{queue="ok",le="1"}', values: 0+100x40}
+      - {series: 'headpond_commit_seconds_bucket{queue="ok",le="+Inf"}', values: 0+100x40}
+
+      - {series: 'headpond_owned{queue="unowned"}', values: 0+0x40}
+      - {series: 'headpond_held{queue="held"}', values: 1+0x40}
+      - {series: 'headpond_oldest_entry_age_seconds{queue="lagging"}', values: 0+60x40}
+      - {series: 'headpond_backlog_entries{queue="growing"}', values: 0+10000x40}
+      - {series: 'headpond_paused{queue="paused"}', values: 1+0x40}
+      - {series: 'headpond_oldest_entry_age_seconds{queue="paused"}', values: 0+60x40}
+      - {series: 'headpond_entries_total{queue="dying",outcome="dead"}', values: 0+0x35 1+0x4}
+      - {series: 'headpond_retries_total{queue="retrying",cause="deadlock"}', values: 0+60x40}
+      - {series: 'headpond_commit_seconds_bucket{queue="slow",le="1"}', values: 0+0x40}
+      - {series: 'headpond_commit_seconds_bucket{queue="slow",le="5"}', values: 0+10x40}
+      - {series: 'headpond_commit_seconds_bucket{queue="slow",le="+Inf"}', values: 0+10x40}
+    promql_expr_test:
+      - expr: count by (alertname, queue) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="HeadpondQueueUnowned",queue="unowned"}', value: 1}
+          - {labels: '{alertname="HeadpondQueueHeld",queue="held"}', value: 1}
+          - {labels: '{alertname="HeadpondQueueLagging",queue="lagging"}', value: 1}
+          - {labels: '{alertname="HeadpondBacklogGrowing",queue="growing"}', value: 1}
+          - {labels: '{alertname="HeadpondQueuePaused",queue="paused"}', value: 1}
+          - {labels: '{alertname="HeadpondDeadLetters",queue="dying"}', value: 1}
+          - {labels: '{alertname="HeadpondRetrying",queue="retrying"}', value: 1}
+          - {labels: '{alertname="HeadpondCommitsSlow",queue="slow"}', value: 1}
