@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+)
+
+// maxOverlap is how many faults may be under way at once.
+const maxOverlap = 2
+
+// A fault is one drawn use of a kind.
+type fault struct {
+	kind   faultKind
+	queue  string // whose owner is struck
+	node   int    // which flusher is, if the queue has no owner
+	length time.Duration
+}
+
+// schedule deals the kinds like cards, so that even a short run has each of them.
+func schedule(s settings) ([]fault, error) {
+	deck := slices.DeleteFunc(slices.Clone(faultKinds), func(k faultKind) bool { return !strings.Contains(k.name, s.only) })
+	if len(deck) == 0 {
+		return nil, fmt.Errorf("no kind of fault has %q in its name", s.only)
+	}
+	r := rand.New(rand.NewPCG(s.seed, 1<<32))
+	faults := make([]fault, s.faults)
+	for i := range faults {
+		if i%len(deck) == 0 {
+			r.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
+		}
+		faults[i] = fault{
+			kind: deck[i%len(deck)], queue: queues[r.IntN(len(queues))], node: r.IntN(len(world{}.nodes)),
+			length: lease/10 + time.Duration(r.Int64N(int64(2*lease))),
+		}
+	}
+	return faults, nil
+}
+
+// pace spreads the faults evenly among the entries: neither runs far ahead of the other.
+type pace struct {
+	entries, faults int64
+	limiter         *rate.Limiter
+	pushed, begun   atomic.Int64
+}
+
+func newPace(s settings) *pace {
+	return &pace{entries: int64(s.entries), faults: int64(s.faults), limiter: rate.NewLimiter(rate.Limit(s.rate), 2*maxPush)}
+}
+
+// admit holds back a producer that has done a given part of its share.
+func (p *pace) admit(ctx context.Context, done float64, entries int) error {
+	if err := until(ctx, func() bool { return done*float64(p.faults+1) <= float64(p.begun.Load()+2) }); err != nil {
+		return err
+	}
+	return p.limiter.WaitN(ctx, entries)
+}
+
+func (p *pace) nextIsDue() bool {
+	return p.pushed.Load() >= (p.begun.Load()+1)*p.entries/(p.faults+1)
+}
+
+// unleash strikes with each fault in its turn, and returns how many of each kind struck.
+func unleash(ctx context.Context, w *world, p *pace, faults []fault) (map[string]int, error) {
+	var (
+		mu     sync.Mutex
+		struck = map[string]int{}
+		busy   = map[target]*sync.Mutex{onMySQL: {}, onRedis: {}}
+		nodes  = map[*node]*sync.Mutex{w.nodes[0]: {}, w.nodes[1]: {}, w.nodes[2]: {}}
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxOverlap)
+	for i, f := range faults {
+		if until(ctx, p.nextIsDue) != nil {
+			break
+		}
+		begun := make(chan struct{})
+		group.Go(func() error {
+			lock, victim := busy[f.kind.target], w.owner(ctx, f.queue, f.node)
+			if f.kind.target == onFlushers {
+				lock = nodes[victim]
+			}
+			lock.Lock()
+			defer lock.Unlock()
+			p.begun.Add(1)
+			close(begun)
+
+			err := f.strike(ctx, w, victim, i+1, p.pushed.Load())
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				struck[f.kind.name]++
+			}
+			if errors.Is(err, errMissed) {
+				return nil
+			}
+			return err
+		})
+		<-begun
+	}
+	return struck, group.Wait()
+}
+
+func (f fault) strike(ctx context.Context, w *world, victim *node, number int, pushed int64) error {
+	what := f.kind.name
+	if f.kind.target == onFlushers {
+		if err := victim.checkAlive(); err != nil {
+			return err
+		}
+		what += " (" + victim.name + ")"
+	}
+	fmt.Printf("%s  entry %9s  fault %3d  %s\n", time.Now().Format("15:04:05.000"), humanize.Comma(pushed), number, what)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := f.kind.run(ctx, scene{world: w, node: victim, length: f.length}); err != nil {
+		return fmt.Errorf("fault %d, %s: %w", number, what, err)
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+// Demo runs a flash sale on throwaway servers: first straight into MySQL, then through Headpond,
+// whose flusher it kills in mid-sale. It ends by checking MySQL against what was accepted.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+func main() {
+	length := flag.Duration("length", 8*time.Second, "how long the sale lasts")
+	keep := flag.Bool("keep", false, "afterwards keep orders coming, for the dashboard, until interrupted")
+	flag.Parse()
+	if *length < time.Second || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "demo: takes no arguments, and a -length of at least 1s")
+		os.Exit(2)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, *length, *keep)
+	interrupted := ctx.Err() != nil
+	stop()
+	testenv.Shutdown()
+	if err != nil {
+		if interrupted {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(os.Stderr, "\ndemo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, length time.Duration, keep bool) error {
+	fmt.Println("Building headpond and starting throwaway servers...")
+	s, err := openShop(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	fmt.Printf("%s with its binary log and an fsync at each commit; %s with its append-only file.\n", s.mysqlVersion, s.redisVersion)
+	fmt.Printf("Dashboard: %s\n", s.dashboard())
+
+	fmt.Printf("\n1. %d shoppers, one INSERT per order on %d connections\n", shoppers, directConnections)
+	direct, err := s.sellDirectly(ctx, length/2)
+	if err != nil {
+		return err
+	}
+
+	fmt.Printf("\n2. The same shoppers, through Headpond\n")
+	buffered, settled, err := s.sellThroughHeadpond(ctx, length)
+	if err != nil {
+		return err
+	}
+
+	printComparison(direct, buffered, settled)
+	if err := s.audit(ctx, buffered); err != nil {
+		return err
+	}
+	if !keep {
+		fmt.Println("\nTo look at the dashboard at leisure: make demo ARGS=-keep")
+		return nil
+	}
+	fmt.Printf("\nOrders keep coming, now and then with a bad one. Ctrl-C stops and removes everything.\n")
+	fmt.Printf("Dashboard: %s\nStatus:    %s status --redis %s\n", s.dashboard(), s.binary, s.redisURL)
+	return s.trickle(ctx, buffered.placed.Load())
+}

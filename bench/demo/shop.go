@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headpond/headpond/buffer"
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+const (
+	directConnections = 64
+	lease             = 2 * time.Second
+)
+
+// The primary key is MySQL's own and nothing else is unique, so an order written twice would stay.
+const ordersDDL = `CREATE TABLE orders (
+	id         BIGINT AUTO_INCREMENT PRIMARY KEY,
+	order_no   BIGINT NOT NULL,
+	user_id    BIGINT NOT NULL,
+	sku        VARCHAR(16) NOT NULL,
+	quantity   INT NOT NULL,
+	amount     DECIMAL(12,2) NOT NULL,
+	created_at DATETIME(6) NOT NULL,
+	KEY (user_id))`
+
+// shop is the servers, the flusher and the application's clients.
+type shop struct {
+	binary, redisURL, dsn, listen string
+	mysqlVersion, redisVersion    string
+
+	db        *sql.DB
+	rdb       *redis.Client
+	buf       *buffer.Buffer
+	inspector *flusher.Inspector
+	flusher   *testenv.Process
+}
+
+func openShop(ctx context.Context) (*shop, error) {
+	s := &shop{}
+	var starts errgroup.Group
+	starts.Go(func() (err error) { s.binary, err = testenv.Build(); return err })
+	starts.Go(func() (err error) { s.listen, err = testenv.FreeAddr(); return err })
+	starts.Go(func() error { return s.startMySQL(ctx) })
+	starts.Go(func() error { return s.startRedis(ctx) })
+	if err := starts.Wait(); err != nil {
+		return nil, err
+	}
+	return s, s.startFlusher(ctx)
+}
+
+func (s *shop) startMySQL(ctx context.Context) error {
+	server, err := testenv.StartMySQL(testenv.Options{Durable: true, Args: []string{"--innodb-buffer-pool-size=512M"}})
+	if err != nil {
+		return err
+	}
+	cfg, err := server.CreateDatabase("shop", ordersDDL, "CREATE TABLE direct_orders LIKE orders")
+	if err != nil {
+		return err
+	}
+	s.dsn = cfg.FormatDSN()
+	cfg.InterpolateParams = true // one round trip for each direct INSERT
+	if s.db, err = sql.Open("mysql", cfg.FormatDSN()); err != nil {
+		return err
+	}
+	s.db.SetMaxOpenConns(directConnections)
+	s.db.SetMaxIdleConns(directConnections)
+
+	name := "MySQL "
+	if server.MariaDB() {
+		name = "MariaDB "
+	}
+	return s.db.QueryRowContext(ctx, "SELECT CONCAT(?, SUBSTRING_INDEX(VERSION(), '-', 1))", name).Scan(&s.mysqlVersion)
+}
+
+func (s *shop) startRedis(ctx context.Context) error {
+	server, err := testenv.StartRedis(testenv.Options{Durable: true})
+	if err != nil {
+		return err
+	}
+	s.redisURL, s.rdb = server.URL(), redis.NewClient(&redis.Options{Addr: server.Addr})
+	s.buf = buffer.New(s.rdb)
+	info := s.rdb.InfoMap(ctx, "server")
+	s.redisVersion = "Redis " + info.Item("Server", "redis_version")
+	if version := info.Item("Server", "valkey_version"); version != "" {
+		s.redisVersion = "Valkey " + version
+	}
+	s.inspector, err = flusher.NewInspector(s.rdb, nil, "")
+	return err
+}
+
+// startFlusher starts `headpond run` and waits until it is ready.
+func (s *shop) startFlusher(ctx context.Context) error {
+	cmd := exec.Command(s.binary, "run", "--redis", s.redisURL, "--tables", "orders", "--lease", lease.String(), "--listen", s.listen)
+	cmd.Env = []string{"HEADPOND_MYSQL=" + s.dsn} // and none of the user's own settings
+	var err error
+	if s.flusher, err = testenv.Spawn(cmd); err != nil {
+		return err
+	}
+	_, err = backoff.Retry(ctx, func() (bool, error) {
+		if err := s.checkFlusher(); err != nil {
+			return false, backoff.Permanent(err)
+		}
+		resp, err := http.Get(s.dashboard() + "readyz")
+		if err != nil {
+			return false, err
+		}
+		defer resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
+			return false, fmt.Errorf("the flusher is not ready:\n%s", s.flusher.Output())
+		}
+		return true, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)), backoff.WithMaxElapsedTime(30*time.Second))
+	return err
+}
+
+func (s *shop) checkFlusher() error {
+	if s.flusher.Exited() {
+		return fmt.Errorf("the flusher stopped by itself:\n%s", strings.TrimSpace(s.flusher.Output()))
+	}
+	return nil
+}
+
+func (s *shop) dashboard() string { return "http://" + s.listen + "/" }
+
+// close ends the clients before their servers go, of which they would complain.
+func (s *shop) close() {
+	s.buf.Close()
+	s.inspector.Close()
+	s.rdb.Close()
+	s.db.Close()
+}
