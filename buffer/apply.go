@@ -65,7 +65,7 @@ func (b *Buffer) ApplyAll(ctx context.Context, entries ...Entry) ([]Outcome, err
 		return nil, err
 	}
 	for _, c := range calls {
-		b.replies.listen(w, c.lane.shard)
+		b.replies.listen(w, c.lane.shard.Queue)
 	}
 	select {
 	case <-w.done:

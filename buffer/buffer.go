@@ -85,7 +85,8 @@ func (b *Buffer) Insert(ctx context.Context, table string, rows ...any) error {
 // those for one queue, or one shard of it, are queued in order and in one atomic step.
 //
 // While Redis is unreachable, Push keeps trying until the context's deadline, or for
-// about 10 seconds if it has none. Its own resends never double an entry.
+// about 10 seconds if it has none. Its own resends never double an entry. A deadline
+// is kept even if Redis hangs; a cancellation may then take half a second to be noticed.
 func (b *Buffer) Push(ctx context.Context, entries ...Entry) error {
 	all, err := b.admit(ctx, make([]admitted, 0, len(entries)), entries, nil)
 	if err != nil {

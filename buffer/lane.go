@@ -48,7 +48,7 @@ const (
 // arrives meanwhile goes into the next, so entries reach the list in sequence.
 type lane struct {
 	b     *Buffer
-	shard *queue.Queue
+	shard *queue.Producer
 	wake  chan struct{}
 
 	mu      sync.Mutex
@@ -64,14 +64,15 @@ type lane struct {
 }
 
 func (b *Buffer) newLane(key laneKey) *lane {
-	l := &lane{b: b, shard: b.redis.Queue(queue.ShardName(key.queue, key.shard)), wake: make(chan struct{}, 1)}
+	l := &lane{b: b, shard: b.redis.Queue(queue.ShardName(key.queue, key.shard)).Producer(b.durability), wake: make(chan struct{}, 1)}
 	l.idle.L = &l.mu
 	l.pusher.init(l)
 	return l
 }
 
-// add puts a call in line. A caller that has nothing else to do, and cannot be
-// interrupted, makes the push itself, which saves two goroutine switches.
+// add puts a call in line. A caller that finds the lane idle, and has no other call,
+// may make the first attempt itself: two goroutine switches cost as much as a round trip
+// to a Redis close by.
 func (l *lane) add(c *call, alone bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -84,8 +85,8 @@ func (l *lane) add(c *call, alone bool) {
 		return
 	}
 	l.busy = true
-	if alone && c.ctx.Done() == nil {
-		l.step()
+	if interruptible := c.ctx.Done() != nil; alone && (!interruptible || l.affordsHaste(c)) {
+		l.step(c.ctx, interruptible)
 		if l.rest() {
 			return
 		}
@@ -97,13 +98,19 @@ func (l *lane) add(c *call, alone bool) {
 	l.wake <- struct{}{}
 }
 
+// affordsHaste reports whether a caller can risk a hasty push, which it cannot abandon.
+func (l *lane) affordsHaste(c *call) bool {
+	deadline, ok := c.ctx.Deadline()
+	return c.bytes <= maxHastyBytes && l.shard.Quick() && (!ok || time.Until(deadline) > 3*queue.HastyTimeout)
+}
+
 // run takes the lane's turn whenever it is woken. It stays between turns because a new
 // goroutine would have to grow its stack for every push.
 func (l *lane) run() {
 	for range l.wake {
 		l.mu.Lock()
 		for !l.rest() {
-			l.step()
+			l.step(context.Background(), false) // it serves many callers, and outlives Close
 		}
 		l.mu.Unlock()
 	}
@@ -111,7 +118,7 @@ func (l *lane) run() {
 
 // rest ends the turn if no call waits.
 func (l *lane) rest() bool {
-	if len(l.waiting) > 0 {
+	if len(l.waiting) > 0 || l.doubt != nil {
 		return false
 	}
 	l.busy, l.obstacle, l.failingSince = false, nil, time.Time{}

@@ -19,6 +19,8 @@ const (
 	// A push stops growing here, so that it holds Redis for about a millisecond.
 	maxPushEntries = 1000
 	maxPushBytes   = 1 << 20
+	// A hasty push fits a socket's buffer, so that writing it cannot block.
+	maxHastyBytes = 8 << 10
 
 	// patience is how long a lane may fail before calls without a deadline give up.
 	patience = 10 * time.Second
@@ -33,6 +35,8 @@ type pusher struct {
 
 	calls []*call
 	push  queue.Push
+	// doubt is the last failure of a push that Redis may have, and that must be resent.
+	doubt error
 	// room bounds the next push, after Redis said how many entries would fit.
 	room int
 	// withdrawn reports that the last push was withdrawn. That costs its connection, so
@@ -44,18 +48,22 @@ type pusher struct {
 
 func (p *pusher) init(l *lane) {
 	p.source, p.room = randomID(), math.MaxInt
-	p.push.Durability, p.push.Claim = l.b.durability, l.claim
+	p.push.Claim = l.claim
 	p.pauses = backoff.ExponentialBackOff{
 		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
 	}
 }
 
-// step makes one push of the calls at the front of the line, and settles them or puts them back.
-func (l *lane) step() {
+// step makes one attempt to push the calls at the front of the line.
+func (l *lane) step(ctx context.Context, hasty bool) {
+	if l.push.Hasty = hasty; l.doubt != nil {
+		l.resend(ctx)
+		return
+	}
 	l.board()
-	err := l.attempt()
+	err := l.attempt(ctx)
 	if failed, ok := errors.AsType[*queue.PushError](err); ok && failed.Unknown {
-		l.settle(l.resend(failed))
+		l.doubt = err
 	} else if ok && (failed.Passing || l.withdrawn) {
 		l.retry(failed)
 	} else if full, ok := errors.AsType[*queue.FullError](err); ok {
@@ -63,8 +71,6 @@ func (l *lane) step() {
 	} else {
 		l.settle(wrap(err))
 	}
-	clear(l.calls)
-	clear(l.push.Items)
 }
 
 func wrap(err error) error {
@@ -133,30 +139,28 @@ func (l *lane) claim() bool {
 	return !l.withdrawn
 }
 
-func (l *lane) attempt() error {
+func (l *lane) attempt(ctx context.Context) error {
 	l.mu.Unlock()
 	defer l.mu.Lock()
-	// A push serves many callers, and outlives Close, so no context may end it.
-	return l.shard.Push(context.Background(), &l.push)
+	return l.shard.Push(ctx, &l.push)
 }
 
 // resend repeats a push that Redis may have, unchanged, until Redis confirms it or no
 // caller waits for it. A refusal now says nothing of the earlier copy.
-func (l *lane) resend(failed *queue.PushError) error {
-	for err := error(failed); ; {
-		l.fail(wrap(err))
-		l.dismiss()
-		failed, ok := errors.AsType[*queue.PushError](err)
-		hopeless := ok && !failed.Passing || errors.Is(err, queue.ErrGateClosed)
-		if hopeless || !slices.ContainsFunc(l.calls, l.stillWaits) {
-			// The lost copy may yet arrive, behind higher numbers that would have it skipped.
-			l.source, l.seq = randomID(), 0
-			return unknown(err)
-		}
-		l.pause()
-		if err = l.attempt(); err == nil {
-			return nil
-		}
+func (l *lane) resend(ctx context.Context) {
+	l.fail(wrap(l.doubt))
+	l.dismiss()
+	failed, ok := errors.AsType[*queue.PushError](l.doubt)
+	hopeless := ok && !failed.Passing || errors.Is(l.doubt, queue.ErrGateClosed)
+	if hopeless || !slices.ContainsFunc(l.calls, l.stillWaits) {
+		// The lost copy may yet arrive, behind higher numbers that would have it skipped.
+		l.source, l.seq = randomID(), 0
+		l.settle(unknown(l.doubt))
+		return
+	}
+	l.pause()
+	if l.doubt = l.attempt(ctx); l.doubt == nil {
+		l.settle(nil)
 	}
 }
 
@@ -196,7 +200,9 @@ func (l *lane) settle(err error) {
 	for _, c := range l.calls {
 		l.finish(c, err)
 	}
-	if err == nil {
+	clear(l.calls)
+	clear(l.push.Items)
+	if l.doubt = nil; err == nil {
 		l.failingSince = time.Time{}
 		l.pauses.Reset()
 		if !errors.Is(l.obstacle, ErrFull) {

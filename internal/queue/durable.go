@@ -28,15 +28,14 @@ type clustered interface {
 }
 
 // send runs a write. If the write succeeds, the error says why it may not be durable.
-func (q *Queue) send(ctx context.Context, args []any, d Durability) (*redis.Cmd, error) {
-	write := redis.NewCmd(ctx, args...)
+func (q *Producer) send(ctx context.Context, node redis.UniversalClient, args []any) (*redis.Cmd, error) {
+	write, d := redis.NewCmd(ctx, args...), q.durability
 	if d == (Durability{}) {
-		write.SetErr(q.rdb.Process(ctx, once{write}))
+		write.SetErr(node.Process(ctx, once{write}))
 		return write, nil
 	}
 	// WAIT speaks only of its own connection, and a Cluster client would send it to any node.
-	node := q.rdb
-	if cluster, ok := q.rdb.(clustered); ok {
+	if cluster, ok := node.(clustered); ok {
 		primary, err := cluster.MasterForKey(ctx, q.List)
 		if err != nil {
 			return redis.NewCmdResult(nil, err), nil

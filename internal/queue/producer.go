@@ -1,0 +1,191 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	pushSource, _ = scripts.ReadFile("lua/push.lua") // script panics if it is missing
+	pushScript    = script("push")
+)
+
+const (
+	// A producer that has seen a shard's gate open may skip the script for gateTrust, which
+	// saves a lone caller a seventh of its time. Reshard waits gateGrace after it closes the
+	// gates, so such a push is among those that it lets settle.
+	gateTrust = 100 * time.Millisecond
+	gateGrace = 300 * time.Millisecond
+
+	// HastyTimeout is how long a hasty push waits for each reply.
+	HastyTimeout = 500 * time.Millisecond
+)
+
+// Producer makes one client's pushes to one shard. It is not safe for concurrent use.
+type Producer struct {
+	*Queue
+	durability Durability
+	// hasty shares the client's connections. It is nil if the client cannot do that.
+	hasty *redis.Client
+
+	// The gate was open to generation at some time after openAt.
+	openAt     time.Time
+	generation int64
+	// quickAt is when the last push ended, if it was quick.
+	quickAt time.Time
+}
+
+// Producer returns a Producer whose pushes have a durability.
+func (q *Queue) Producer(d Durability) *Producer {
+	p := &Producer{Queue: q, durability: d}
+	if client, ok := q.rdb.(*redis.Client); ok && d == (Durability{}) {
+		if p.hasty = client.WithTimeout(HastyTimeout); client.Options().ReadTimeout > 0 && client.Options().ReadTimeout < HastyTimeout {
+			p.hasty = client
+		}
+	}
+	return p
+}
+
+// Quick reports whether the next push may be hasty: Redis is close by, and has just answered.
+func (q *Producer) Quick() bool { return q.hasty != nil && time.Since(q.quickAt) < time.Second }
+
+// Push makes one attempt. Once it has a connection, only the client's timeouts end it. Its
+// error is ErrGateClosed, a *FullError or a *PushError.
+func (q *Producer) Push(ctx context.Context, p *Push) error {
+	node := q.rdb
+	if p.Hasty {
+		node = q.hasty
+	}
+	start := time.Now()
+	listed := 0
+	for i := range p.Items {
+		if p.Items[i].Place == Tail {
+			listed++
+		}
+	}
+	var err error
+	if trusted := p.Generation == q.generation && start.Sub(q.openAt) < gateTrust; trusted &&
+		p.Limit == 0 && listed == len(p.Items) && q.durability == (Durability{}) {
+		err = q.pushPlain(ctx, node, p)
+	} else if err = q.pushChecked(ctx, node, p, listed); err == nil {
+		q.openAt, q.generation = start, p.Generation
+	}
+	if q.quickAt = (time.Time{}); err != nil {
+		q.openAt = time.Time{}
+	} else if time.Since(start) < 2*time.Millisecond {
+		q.quickAt = start
+	}
+	return err
+}
+
+func (q *Producer) pushPlain(ctx context.Context, node redis.UniversalClient, p *Push) error {
+	first := &claim{push: p, text: p.Items[0].Text}
+	args := append(make([]any, 0, 2+len(p.Items)), "rpush", q.List, first)
+	for i := range p.Items[1:] {
+		args = append(args, &p.Items[1+i].Text) // a pointer goes into an interface with no allocation
+	}
+	if cmd, _ := q.send(ctx, node, args); cmd.Err() != nil {
+		return q.pushError(ctx, cmd.Err(), first.written)
+	}
+	if time.Since(q.openAt) < gateGrace {
+		return nil
+	}
+	// It took so long that it may have arrived after the shard was settled.
+	cmd, _ := q.send(ctx, node, []any{"hget", q.state, "gate"})
+	if gate, err := cmd.Int64(); err != nil && !errors.Is(err, redis.Nil) {
+		return &PushError{Unknown: true, Passing: true, Err: err}
+	} else if gate > p.Generation {
+		return &PushError{Unknown: true, Err: fmt.Errorf("the push may be out of order: %s", ErrGateClosed.Error())}
+	}
+	return nil
+}
+
+func (q *Producer) pushChecked(ctx context.Context, node redis.UniversalClient, p *Push, listed int) error {
+	first := &claim{push: p, text: strconv.FormatInt(p.Generation, 10)}
+	args := make([]any, 0, 11+4*len(p.Items)-3*listed)
+	if p.Limit == 0 && listed == len(p.Items) {
+		args = append(args, "evalsha", pushScript.Hash(), 2, q.state, q.List)
+	} else {
+		args = append(args, "evalsha", pushScript.Hash(), 5, q.state, q.List, q.Priority, q.Delayed, q.delayedIDs)
+	}
+	args = appendItems(append(args, first, p.Limit, listed), p.Items)
+
+	cmd, unconfirmed := q.send(ctx, node, args)
+	if cmd.Err() != nil && redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
+		args[0], args[1] = "eval", pushSource
+		cmd, unconfirmed = q.send(ctx, node, args)
+	}
+	switch n, err := cmd.Int(); {
+	case err != nil:
+		return q.pushError(ctx, err, first.written)
+	case n == -2:
+		return ErrGateClosed
+	case n >= 0:
+		return &FullError{Room: n, cause: q.Name + " is at its max_backlog"}
+	}
+	return unconfirmed
+}
+
+func appendItems(args []any, items []Item) []any {
+	for i := range items {
+		if item := &items[i]; item.Place == Tail {
+			args = append(args, &item.Text)
+		}
+	}
+	for i := range items {
+		if item := &items[i]; item.Place != Tail {
+			args = append(args, string(item.Place), item.Score, &item.ID, &item.Text)
+		}
+	}
+	return args
+}
+
+// claim is a push's first argument after its keys. The client marshals it only once it has
+// a connection, which tells a push that was never sent from one that may have been.
+type claim struct {
+	push    *Push
+	text    string
+	written bool
+}
+
+var errWithdrawn = errors.New("the push was withdrawn")
+
+func (c *claim) MarshalBinary() ([]byte, error) {
+	if !c.written && !c.push.Claim() {
+		return nil, errWithdrawn
+	}
+	c.written = true
+	return []byte(c.text), nil
+}
+
+// once is a command that the client does not resend. If it did, a refusal of the second
+// copy would hide that the first may have arrived.
+type once struct{ *redis.Cmd }
+
+func (once) NoRetry() bool { return true }
+
+// passingReplies start the errors with which Redis turns a command away for now.
+var passingReplies = []string{
+	"LOADING", "READONLY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "NOREPLICAS", "BUSY", "MOVED", "ASK",
+	"max number of clients",
+}
+
+func (q *Producer) pushError(ctx context.Context, err error, written bool) error {
+	if redis.IsOOMError(err) {
+		return &FullError{cause: "Redis is at maxmemory"}
+	}
+	if cluster, ok := q.rdb.(clustered); ok {
+		cluster.ReloadState(ctx)
+	}
+	if _, answered := errors.AsType[redis.Error](err); answered {
+		starts := func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }
+		return &PushError{Passing: slices.ContainsFunc(passingReplies, starts), Err: err}
+	}
+	return &PushError{Unknown: written, Passing: written || !errors.Is(err, redis.ErrClosed), Err: err}
+}
