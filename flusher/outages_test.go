@@ -1,0 +1,248 @@
+package flusher_test
+
+import (
+	"database/sql"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/e2e/testshop"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+// ownUser gives later flushers a user of their own. Its grants are on tables, which unlike
+// those on a database also change for open sessions.
+func (s *shop) ownUser() string {
+	s.Must(s.inspector().Migrate(s.t.Context()))
+	var grants []string
+	for _, table := range s.Rows("SHOW TABLES") {
+		grants = append(grants, "SELECT, INSERT, UPDATE, DELETE, TRIGGER ON "+table)
+	}
+	login := s.User(grants...)
+	s.login.User, s.login.Passwd = login.User, login.Passwd
+	return login.User
+}
+
+func (s *shop) sessions(user string) int {
+	return s.Count("information_schema.processlist WHERE user = '" + user + "'")
+}
+
+func TestServerErrorHoldsOneQueue(t *testing.T) {
+	t.Parallel()
+	outages := map[string]struct{ begin, cause, end string }{
+		"INSERT revoked":     {"REVOKE INSERT ON events FROM $user", "INSERT", "GRANT INSERT ON events TO $user"},
+		"table renamed away": {"RENAME TABLE events TO gone", "events", "RENAME TABLE gone TO events"},
+		"ids exhausted": {
+			"ALTER TABLE events MODIFY id TINYINT AUTO_INCREMENT", "AUTO_INCREMENT", "ALTER TABLE events MODIFY id BIGINT AUTO_INCREMENT",
+		},
+		"broken trigger": {
+			"CREATE TRIGGER broken BEFORE INSERT ON events FOR EACH ROW INSERT INTO absent VALUES (1)", "absent", "DROP TRIGGER broken",
+		},
+	}
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t, testshop.Events, testshop.Orders)
+			user := strings.NewReplacer("$user", s.ownUser())
+			s.startIdle()
+			s.MustExec(user.Replace(outage.begin))
+			s.Push("events", seqs(2, 300)...)
+			s.WaitHeld("events", outage.cause)
+			if got := s.status("events"); got.Condition != flusher.ConditionHeld || got.Backlog == 0 {
+				t.Errorf("status is %+v, want a held backlog", got)
+			}
+			s.Push("orders", `{"id":1}`)
+			s.WaitRows("orders", 1)
+
+			s.MustExec(user.Replace(outage.end))
+			s.WaitSettled("events")
+			s.WantEachOnce(300)
+			testenv.Eventually(t, "the hold to end", func() bool { return s.State("events").Held == "" })
+		})
+	}
+}
+
+func TestConnectionsExhausted(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	user := s.ownUser()
+	application, err := sql.Open("mysql", s.login.FormatDSN())
+	s.Must(err)
+	defer application.Close()
+	proxy := s.proxyMySQL()
+	// MariaDB counts only the connections that were made under a limit.
+	s.MustExec("ALTER USER " + user + " WITH MAX_USER_CONNECTIONS 100")
+	s.Must(application.PingContext(t.Context()))
+	s.startIdle()
+
+	s.MustExec("ALTER USER " + user + " WITH MAX_USER_CONNECTIONS 1")
+	proxy.Cut()
+	s.Push("events", seqs(2, 300)...)
+	s.WaitHeld("events", "connections")
+	s.MustExec("ALTER USER " + user + " WITH MAX_USER_CONNECTIONS 0")
+	s.WaitSettled("events")
+	s.WantEachOnce(300)
+}
+
+func TestConnectionKilledWhileSeekingABadRow(t *testing.T) {
+	t.Parallel()
+	for attempt := 2; attempt <= 4; attempt++ {
+		t.Run(fmt.Sprint("at attempt ", attempt), func(t *testing.T) {
+			t.Parallel()
+			// Only the server can judge this check.
+			s := newShop(t, testshop.Events, "ALTER TABLE events ADD CHECK (CRC32(body) <> CRC32('marked'))")
+			proxy := s.proxyMySQL()
+			s.startIdle()
+			bad := letter{Entry: `{"seq":0,"body":"marked"}`, Reason: "events"}
+			var traps []*testenv.Trap
+			for range attempt - 1 {
+				traps = append(traps, proxy.HoldRequest("marked"))
+			}
+			traps = append(traps, proxy.DropReply("marked"))
+			s.Push("events", append(append(seqs(2, 700), bad.Entry), seqs(701, 1000)...)...)
+			for _, trap := range traps {
+				trap.Wait(t)
+				trap.Release()
+			}
+			s.WaitSettled("events")
+			s.Want("SELECT COUNT(*), COUNT(DISTINCT seq) FROM events", "1000|1000")
+			s.WantDead(bad)
+		})
+	}
+}
+
+func TestBatchesLongerThanTheLeaseFinish(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events, "CREATE TRIGGER slow BEFORE INSERT ON events FOR EACH ROW SET NEW.body = SLEEP(0.3)")
+	s.config.BatchSize = 5
+	s.Push("events", seqs(1, 15)...)
+	s.start()
+	s.start()
+	s.WaitSettled("events")
+	s.WantEachOnce(15)
+}
+
+var servers = map[string]func(*shop) *testenv.Proxy{"mysql": (*shop).proxyMySQL, "redis": (*shop).proxyRedis}
+
+func TestStartWhileAServerIsDown(t *testing.T) {
+	t.Parallel()
+	for name, proxy := range servers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t, testshop.Events)
+			proxy := proxy(s)
+			proxy.Refuse(true)
+			s.Push("events", seqs(1, 100)...)
+			f := s.start()
+			testenv.Eventually(t, "the log to name the server", func() bool { return strings.Contains(strings.ToLower(s.log.String()), name) })
+			if f.Ready() == nil {
+				t.Error("the flusher is ready with a server down")
+			}
+			proxy.Refuse(false)
+			s.WaitSettled("events")
+			s.WantEachOnce(100)
+			s.Must(f.Ready())
+		})
+	}
+}
+
+func TestSwallowedTraffic(t *testing.T) {
+	t.Parallel()
+	for name, proxy := range servers {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t, testshop.Events)
+			s.config.BatchSize = 100
+			user, proxy := s.ownUser(), proxy(s)
+			f := s.startIdle()
+			trap := proxy.HoldRequest(map[string]string{"mysql": testshop.Commit, "redis": s.Script("ack")}[name])
+			s.Push("events", seqs(2, 2000)...)
+			trap.Wait(t)
+			before := s.log.String()
+			proxy.Swallow(true)
+			testenv.Eventually(t, "the flusher to notice", func() bool { return s.log.String() != before })
+			proxy.Swallow(false)
+			s.WaitSettled("events")
+			s.WantEachOnce(2000)
+
+			// The server never hears that the silent connections were closed.
+			f.stop()
+			testenv.Eventually(t, "the server to end abandoned sessions", func() bool { return s.sessions(user) == 0 })
+		})
+	}
+}
+
+func TestWritingFollowsANewPrimary(t *testing.T) {
+	t.Parallel()
+	old, next := testenv.NewMySQL(t), testenv.NewMySQL(t)
+	redis := testenv.NewRedis(t)
+	s, moved := newShopOn(t, redis, old.Database(t, testshop.Events)), newShopOn(t, redis, next.Database(t, testshop.Events))
+	user := s.ownUser()
+	proxy := s.proxyMySQL()
+	s.startIdle()
+
+	s.MustExec("SET GLOBAL read_only = ON")
+	s.Push("events", seqs(2, 300)...)
+	s.WaitHeld("events", "read")
+
+	// The copy stands in for replication. Connections to the old primary stay open.
+	moved.Must(moved.inspector().Migrate(t.Context()))
+	moved.MustExec("CREATE USER " + user + " IDENTIFIED BY '" + s.login.Passwd + "'")
+	moved.MustExec("GRANT ALL ON " + s.login.DBName + ".* TO " + user)
+	for _, table := range s.Rows("SHOW TABLES") {
+		var columns []string
+		for _, column := range s.Rows("SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? ORDER BY ordinal_position", table) {
+			columns = append(columns, "QUOTE(`"+column+"`)")
+		}
+		for _, row := range s.Rows("SELECT CONCAT_WS(','," + strings.Join(columns, ",") + ") FROM " + table) {
+			moved.MustExec("REPLACE INTO " + table + " VALUES (" + row + ")")
+		}
+	}
+	proxy.SetTarget(next.Addr)
+	s.WaitSettled("events")
+	moved.WantEachOnce(300)
+	s.WantEachOnce(1)
+}
+
+func TestDrainNamesWhatStallsIt(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events, "CREATE TRIGGER broken BEFORE INSERT ON events FOR EACH ROW INSERT INTO absent VALUES (1)")
+	s.config.StallTimeout = 2 * s.config.Lease
+	s.Push("events", seqs(1, 10)...)
+	if err := s.newFlusher().Drain(s.within()); err == nil || !strings.Contains(err.Error(), "absent") {
+		t.Errorf("Drain = %v, want an error that names the missing table", err)
+	}
+	s.MustExec("DROP TRIGGER broken")
+	s.config.StallTimeout = 0
+	s.drain()
+	s.WantEachOnce(10)
+}
+
+func TestValuesAndPasswordsStayPrivate(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Orders)
+	user, registry := s.ownUser(), prometheus.NewRegistry()
+	s.config.Registerer = registry
+	s.Push("orders", `{"id":1,"order_no":"CANARY"}`, `{"id":2,"order_no":"CANARY"}`, `{"id":3,"total":"CANARY"}`, `{"id":4,"note":CANARY}`)
+	s.start()
+	s.WaitSettled("orders")
+	s.WantCounts("orders", 1, 0, 3)
+
+	s.MustExec("REVOKE INSERT ON orders FROM " + user)
+	s.Push("orders", `{"id":5,"note":"CANARY"}`)
+	s.WaitHeld("orders", "INSERT")
+	metrics, err := registry.Gather()
+	if err != nil || len(metrics) == 0 {
+		t.Fatalf("got %d metrics, %v", len(metrics), err)
+	}
+	for place, shown := range map[string]any{
+		"log": s.log.String(), "metrics": metrics, "status": s.status("orders"), "reasons": s.Rows("SELECT reason FROM headpond_dead"),
+	} {
+		if text := fmt.Sprintf("%+v", shown); strings.Contains(text, "CANARY") || strings.Contains(text, s.login.Passwd) {
+			t.Errorf("a value or the password is in the %s: %s", place, text)
+		}
+	}
+}

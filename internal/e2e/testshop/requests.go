@@ -1,0 +1,32 @@
+package testshop
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Text by which a proxy can tell a flusher's requests to MySQL apart.
+const (
+	Commit = "COMMIT"
+	// Receipts are written after a batch's rows, in the same transaction.
+	Receipts = "INTO headpond_receipts"
+)
+
+// Script returns the text by which a proxy can tell calls of a Lua script. It also loads
+// the script, or the first call would be refused and the second go unnoticed.
+func (s *Shop) Script(name string) string {
+	s.t.Helper()
+	root, err := os.Getwd()
+	s.Must(err)
+	for filepath.Dir(root) != root {
+		if _, err := os.Stat(filepath.Join(root, "go.mod")); err == nil {
+			break
+		}
+		root = filepath.Dir(root)
+	}
+	source, err := os.ReadFile(filepath.Join(root, "internal", "queue", "lua", name+".lua"))
+	s.Must(err)
+	sha, err := s.Redis.ScriptLoad(s.t.Context(), string(source)).Result()
+	s.Must(err)
+	return sha
+}
