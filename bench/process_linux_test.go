@@ -1,0 +1,119 @@
+package bench_test
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/headpond/headpond/bench/internal/workload"
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+// BenchmarkCPU compares the CPU time of the real binary with MySQL's, over one drain.
+func BenchmarkCPU(b *testing.B) {
+	r, load := newRig(b), workload.Orders(2**rows)
+	if r.mysqld == nil {
+		b.Skip("only a private MySQL's CPU time can be read")
+	}
+	r.compare(contender{"binary", func() sample {
+		r.reset(load)
+		r.fill(load)
+		before := r.cpuSeconds(r.mysqld.Process())
+		s := r.runBinary(load, load.N)
+		s["mysql-cpu-µs/row"] = (r.cpuSeconds(r.mysqld.Process()) - before) * 1e6 / float64(load.N)
+		s["%-of-mysql-cpu"] = 100 * s["cpu-µs/row"] / s["mysql-cpu-µs/row"]
+		r.check(load)
+		return s
+	}})
+}
+
+// BenchmarkMemory reports the peak resident memory of the real binary.
+func BenchmarkMemory(b *testing.B) {
+	whole := func(r *rig, name string, load workload.Load) contender {
+		return contender{name, func() sample {
+			r.reset(load)
+			r.fill(load)
+			s := r.runBinary(load, load.N)
+			r.check(load)
+			return s
+		}}
+	}
+	n := min(100_000, *rows)
+	b.Run("shallow", func(b *testing.B) {
+		r := newRig(b)
+		r.compare(whole(r, "shallow", workload.Orders(n)))
+	})
+	b.Run("deep", func(b *testing.B) {
+		// The deep queue is filled once, and each run takes n entries from its head.
+		r, load := newRig(b), workload.Orders(*backlog)
+		r.reset(load)
+		r.fill(load)
+		r.compare(contender{"deep", func() sample {
+			before := r.state("orders")
+			if before.Backlog() < int64(n) {
+				b.Fatal("-backlog is too small for these -rows and -rounds")
+			}
+			r.exec(r.db, "TRUNCATE orders")
+			r.quiet()
+			s := r.runBinary(load, n)
+			after := r.state("orders")
+			first, last := before.Settled+1, after.Settled
+			r.check(workload.Load{Want: map[string]int64{"SELECT SUM(id) FROM orders": (first + last) * (last - first + 1) / 2}})
+			if after.Settled+after.Backlog() != int64(load.N) {
+				b.Fatalf("%d entries are settled and %d wait, of %d", after.Settled, after.Backlog(), load.N)
+			}
+			return s
+		}}, whole(newRig(b), "shallow", workload.Orders(n)))
+	})
+	b.Run("1MiB_entries", func(b *testing.B) {
+		r := newRig(b)
+		r.compare(whole(r, "large", workload.Large(max(*rows/500, 1))))
+	})
+}
+
+func (r *rig) state(name string) *queue.State {
+	state, err := queue.NewClient(r.rdb, r.prefix).Queue(name).State(r.Context())
+	r.must(err)
+	return state
+}
+
+func (r *rig) cpuSeconds(p *testenv.Process) float64 {
+	proc, err := procfs.NewProc(p.Pid())
+	r.must(err)
+	stat, err := proc.Stat()
+	r.must(err)
+	return stat.CPUTime()
+}
+
+// runBinary runs "headpond run" until it has settled n entries. The peak memory is read while
+// it lives: what the kernel reports at its exit includes this process's, from before the exec.
+func (r *rig) runBinary(load workload.Load, n int) sample {
+	binary, before := testenv.Binary(r), r.state(load.Queues[0]).Settled
+	start := time.Now()
+	p := testenv.Start(r, binary, "run", "--redis", r.redisURL, "--mysql", r.login.FormatDSN(),
+		"--prefix", r.prefix, "--tables", strings.Join(load.Tables, ","))
+	var settled float64
+	for ; settled < float64(n); settled = float64(r.state(load.Queues[0]).Settled - before) {
+		if p.Exited() {
+			r.Fatal("the flusher exited")
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	s := sample{rate: settled / time.Since(start).Seconds(), "cpu-µs/row": r.cpuSeconds(p) * 1e6 / settled}
+
+	proc, err := procfs.NewProc(p.Pid())
+	r.must(err)
+	status, err := proc.NewStatus()
+	r.must(err)
+	s["peak-MB"] = float64(status.VmHWM) / 1e6
+
+	p.Signal(syscall.SIGTERM)
+	if code := p.Wait(); code != 0 {
+		r.Fatalf("the flusher exited with code %d", code)
+	}
+	return s
+}
