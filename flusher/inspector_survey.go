@@ -72,10 +72,10 @@ func (k *keyScan) get(ctx context.Context, client *queue.Client) ([]queue.Found,
 	if start.Before(k.until) {
 		return k.found, k.err
 	}
-	k.found, k.err = client.Scan(ctx)
-	const slow, rest = 200 * time.Millisecond, time.Minute
-	if time.Since(start) > slow && ctx.Err() == nil {
-		k.until = start.Add(rest)
+	var costly bool
+	k.found, costly, k.err = client.Scan(ctx)
+	if costly && ctx.Err() == nil {
+		k.until = start.Add(min(100*time.Since(start), time.Minute))
 	}
 	return k.found, k.err
 }

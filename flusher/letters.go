@@ -46,6 +46,8 @@ type DeadReason struct {
 // Filter selects the dead letters that meet all of its fields. The zero Filter selects all.
 type Filter struct {
 	IDs []int64
+	// UpTo is the highest id. It keeps out letters that came after a selection was shown.
+	UpTo int64
 	// Queue is a queue's name, or the key of an existing list.
 	Queue string
 	// Reason is a part of the reason, in any letter case, or with ExactReason all of it.
@@ -67,11 +69,11 @@ type Page struct {
 	NewestFirst bool
 }
 
-func (i *Inspector) letters(f Filter) (*store.Letters, error) {
+func (i *Inspector) letters(f Filter) (*store.Selection, error) {
 	if i.store == nil {
 		return nil, errNoMySQL
 	}
-	return i.store.Letters(i.prefix, store.LetterFilter(f)), nil
+	return i.store.SelectLetters(i.prefix, store.LetterFilter(f)), nil
 }
 
 // DeadLetters returns one page of dead letters.

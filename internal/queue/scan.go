@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -29,7 +30,9 @@ type Found struct {
 }
 
 // Scan finds the keys that producers have pushed to, whether or not a flusher serves them.
-func (c *Client) Scan(ctx context.Context) ([]Found, error) {
+// It also reports whether that was costly, in that a primary took more than one step.
+func (c *Client) Scan(ctx context.Context) (_ []Found, costly bool, _ error) {
+	var repeated atomic.Bool
 	found, err := onPrimaries(ctx, c, func(ctx context.Context, _ string, node redis.UniversalClient) ([]Found, error) {
 		var (
 			found  []Found
@@ -49,14 +52,15 @@ func (c *Client) Scan(ctx context.Context) ([]Found, error) {
 			if cursor = next; cursor == 0 {
 				return found, nil
 			}
+			repeated.Store(true)
 		}
 		return nil, errTooManyKeys
 	})
 	if err != nil {
-		return nil, fmt.Errorf("redis: SCAN: %w", err)
+		return nil, repeated.Load(), fmt.Errorf("redis: SCAN: %w", err)
 	}
 	slices.SortFunc(found, func(a, b Found) int { return strings.Compare(a.Key, b.Key) })
-	return slices.Compact(found), nil
+	return slices.Compact(found), repeated.Load(), nil
 }
 
 // queueOf returns the queue's name if the key is one of the three that producers know.
@@ -67,4 +71,21 @@ func (c *Client) queueOf(key string) (name string, braced bool) {
 		return name, true
 	}
 	return "", hasHashTag(key)
+}
+
+// Erase deletes every key under the prefix, with whatever entries they hold.
+func (c *Client) Erase(ctx context.Context) error {
+	_, err := onPrimaries(ctx, c, func(ctx context.Context, _ string, node redis.UniversalClient) ([]struct{}, error) {
+		keys := node.Scan(ctx, 0, globEscaper.Replace(c.prefix)+":*", scanStep).Iterator()
+		for keys.Next(ctx) {
+			if err := c.rdb.Unlink(ctx, keys.Val()).Err(); err != nil {
+				return nil, err
+			}
+		}
+		return nil, keys.Err()
+	})
+	if err != nil {
+		return fmt.Errorf("redis: delete the keys %s:*: %w", c.prefix, err)
+	}
+	return nil
 }

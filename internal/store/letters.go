@@ -14,8 +14,8 @@ const (
 	letterTimeLayout = "2006-01-02 15:04:05.999999"
 )
 
-// Letter is a row of headpond_dead, with the start of its entry.
-type Letter struct {
+// Listed is a row of headpond_dead, with the start of its entry.
+type Listed struct {
 	ID        int64
 	Queue     string
 	EntryID   string
@@ -37,6 +37,7 @@ type LetterGroup struct {
 // LetterFilter is flusher.Filter, which documents it.
 type LetterFilter struct {
 	IDs          []int64
+	UpTo         int64
 	Queue        string
 	Reason       string
 	ExactReason  bool
@@ -44,17 +45,20 @@ type LetterFilter struct {
 	Since, Until time.Time
 }
 
-// Letters is a selection of dead letters.
-type Letters struct {
+// Selection is some dead letters.
+type Selection struct {
 	db    *sql.DB
 	query sq.SelectBuilder
 }
 
-// Letters selects among the dead letters of one key prefix. It does no I/O.
-func (s *Store) Letters(prefix string, f LetterFilter) *Letters {
+// SelectLetters selects among the dead letters of one key prefix. It does no I/O.
+func (s *Store) SelectLetters(prefix string, f LetterFilter) *Selection {
 	q := sq.Select().From("headpond_dead").Where(sq.Eq{"prefix": prefix})
 	if len(f.IDs) > 0 {
 		q = q.Where(sq.Eq{"id": f.IDs})
+	}
+	if f.UpTo > 0 {
+		q = q.Where(sq.LtOrEq{"id": f.UpTo})
 	}
 	if f.Queue != "" {
 		q = q.Where(sq.Eq{"queue": []string{f.Queue, "list:" + f.Queue}})
@@ -74,13 +78,13 @@ func (s *Store) Letters(prefix string, f LetterFilter) *Letters {
 	if !f.Until.IsZero() {
 		q = q.Where(sq.Lt{"created_at": f.Until.UTC().Format(letterTimeLayout)})
 	}
-	return &Letters{db: s.db, query: q}
+	return &Selection{db: s.db, query: q}
 }
 
 // List returns the letters that follow an id, or with 0 the first ones.
-func (l *Letters) List(ctx context.Context, after int64, limit int, newestFirst bool) ([]Letter, error) {
+func (l *Selection) List(ctx context.Context, after int64, limit int, newestFirst bool) ([]Listed, error) {
 	q := l.query.Columns("id", "queue", "entry_id", "LEFT(entry, "+listedEntryBytes+")", "size", "reason", "created_at").
-		Limit(uint64(limit)) //nolint:gosec // the caller's limit is positive
+		Limit(uint64(limit))
 	switch {
 	case !newestFirst:
 		q = q.Where(sq.Gt{"id": after}).OrderBy("id")
@@ -89,18 +93,18 @@ func (l *Letters) List(ctx context.Context, after int64, limit int, newestFirst 
 	default:
 		q = q.OrderBy("id DESC")
 	}
-	return readLetters(ctx, l.db, q, func(d *Letter) []any {
+	return readLetters(ctx, l.db, q, func(d *Listed) []any {
 		return []any{&d.ID, &d.Queue, &d.EntryID, &d.Entry, &d.Size, &d.Reason, (*letterTime)(&d.CreatedAt)}
 	})
 }
 
 // IDs returns the letters' ids in ascending order.
-func (l *Letters) IDs(ctx context.Context) ([]int64, error) {
+func (l *Selection) IDs(ctx context.Context) ([]int64, error) {
 	return readLetters(ctx, l.db, l.query.Columns("id").OrderBy("id"), func(id *int64) []any { return []any{id} })
 }
 
 // Count returns the number of letters.
-func (l *Letters) Count(ctx context.Context) (int64, error) {
+func (l *Selection) Count(ctx context.Context) (int64, error) {
 	counts, err := readLetters(ctx, l.db, l.query.Columns("COUNT(*)"), func(n *int64) []any { return []any{n} })
 	if err != nil {
 		return 0, err
@@ -109,7 +113,7 @@ func (l *Letters) Count(ctx context.Context) (int64, error) {
 }
 
 // Reasons returns the largest groups of letters, the largest first.
-func (l *Letters) Reasons(ctx context.Context) ([]LetterGroup, error) {
+func (l *Selection) Reasons(ctx context.Context) ([]LetterGroup, error) {
 	q := l.query.Columns("queue", "reason", "COUNT(*)", "MIN(created_at)", "MAX(created_at)").
 		GroupBy("queue", "reason").OrderBy("COUNT(*) DESC", "MIN(id)").Limit(mostReasons)
 	return readLetters(ctx, l.db, q, func(g *LetterGroup) []any {
@@ -166,7 +170,7 @@ func (s *Store) deleteLetters(ctx context.Context, ids []int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
+	defer tx.Rollback()
 	result, err := sq.Delete("headpond_dead").Where(sq.Eq{"id": ids}).RunWith(tx).ExecContext(ctx)
 	if err != nil {
 		return 0, err

@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/headpond/headpond/schema"
+)
+
+// Variables are the server's global variables that bear on Headpond, by name.
+type Variables map[string]string
+
+// Variables reads them. It needs no privilege.
+func (s *Store) Variables(ctx context.Context) (Variables, error) {
+	const doing = "read the server's settings"
+	rows, err := s.db.QueryContext(ctx, `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'read_only', 'log_bin',
+		'sync_binlog', 'innodb_flush_log_at_trx_commit', 'max_connections', 'time_zone', 'system_time_zone')`)
+	if err != nil {
+		return nil, failed(doing, err)
+	}
+	defer rows.Close()
+	variables := Variables{}
+	for rows.Next() {
+		var name, value string
+		if err := rows.Scan(&name, &value); err != nil {
+			return nil, failed(doing, err)
+		}
+		variables[name] = value
+	}
+	if err := rows.Err(); err != nil {
+		return nil, failed(doing, err)
+	}
+	return variables, nil
+}
+
+// Catalog is the connection on which package schema reads tables, grants and zones.
+func (s *Store) Catalog() schema.Querier { return s.db }
+
+var madeTable = regexp.MustCompile(`^CREATE TABLE IF NOT EXISTS (\w+)`)
+
+// OwnTables are the names of the tables that DDL makes.
+func OwnTables() []string {
+	var names []string
+	for _, statement := range DDL {
+		if match := madeTable.FindStringSubmatch(statement); match != nil {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+// IDRange is how far a table's AUTO_INCREMENT column has got.
+type IDRange struct {
+	// Column is empty if the table has none.
+	Column     string
+	Next, Last uint64
+}
+
+var (
+	integerBits = map[string]int{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+	// MySQL caches the counter in information_schema for a day, but not in the definition.
+	nextID = regexp.MustCompile(`(?m)^\)[^']* AUTO_INCREMENT=(\d+)`)
+)
+
+// IDs reads a table's IDRange.
+func (s *Store) IDs(ctx context.Context, table string) (IDRange, error) {
+	var (
+		r                         = IDRange{Next: 1}
+		dataType, full, statement string
+	)
+	err := s.db.QueryRowContext(ctx, `SELECT COLUMN_NAME, DATA_TYPE, COLUMN_TYPE FROM information_schema.COLUMNS
+		WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = ? AND EXTRA LIKE '%auto_increment%'`, table).Scan(&r.Column, &dataType, &full)
+	bits := integerBits[dataType]
+	if errors.Is(err, sql.ErrNoRows) || err == nil && bits == 0 {
+		return IDRange{}, nil
+	}
+	if err == nil {
+		err = s.db.QueryRowContext(ctx, "SHOW CREATE TABLE "+schema.Quote(table)).Scan(new(string), &statement)
+	}
+	if err != nil {
+		return IDRange{}, failed("read the AUTO_INCREMENT of "+table, err)
+	}
+	if !strings.Contains(full, "unsigned") {
+		bits--
+	}
+	r.Last = math.MaxUint64 >> (64 - bits)
+	if match := nextID.FindStringSubmatch(statement); match != nil {
+		r.Next, _ = strconv.ParseUint(match[1], 10, 64) // out of range gives the largest
+	}
+	return r, nil
+}
