@@ -137,6 +137,9 @@ func (i *Inspector) DeleteDead(ctx context.Context, f Filter) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := i.store.CheckFormat(ctx); err != nil {
+		return 0, err
+	}
 	var deleted int64
 	for step := range slices.Chunk(ids, deleteStep) {
 		n, err := i.store.DeleteLetters(ctx, step)

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headpond/headpond/flusher"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pause QUEUE...",
+		Short: "Stop writing queues to MySQL",
+		Long: `Pause stops flushers taking entries from a queue, within a second and until "resume",
+also across restarts. Batches under way finish. Producers go on, so the backlog grows.`,
+		Example: "  headpond pause orders order_items",
+		Args:    arguments(1, math.MaxInt),
+		RunE: a.inspecting(usesRedis, func(cmd *cobra.Command, inspector *flusher.Inspector, names []string) error {
+			return eachQueue(names, "paused", func(name string) error { return inspector.Pause(cmd.Context(), name) })
+		}),
+	}
+	a.flags(cmd, usesRedis)
+	return cmd
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "resume QUEUE...",
+		Short:   "Write paused queues again",
+		Example: "  headpond resume orders order_items",
+		Args:    arguments(1, math.MaxInt),
+		RunE: a.inspecting(usesRedis, func(cmd *cobra.Command, inspector *flusher.Inspector, names []string) error {
+			return eachQueue(names, "resumed", func(name string) error { return inspector.Resume(cmd.Context(), name) })
+		}),
+	}
+	a.flags(cmd, usesRedis)
+	return cmd
+}
+
+func (a *app) limitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "limit QUEUE ROWS_PER_SECOND",
+		Short: "Cap the rate at which a queue is written",
+		Long: `Limit caps the rows a second that a queue writes, over all of its shards and flushers.
+It acts within a second and survives restarts. "off" or 0 lifts the cap.`,
+		Example: `  headpond limit orders 2000
+  headpond limit orders off`,
+		Args: arguments(2, 2),
+		RunE: a.inspecting(usesRedis, func(cmd *cobra.Command, inspector *flusher.Inspector, args []string) error {
+			rate, err := strconv.ParseFloat(args[1], 64)
+			if err != nil && !strings.EqualFold(args[1], "off") {
+				return usageErrorf(`a limit is a number of rows a second or "off", not %q`, args[1])
+			}
+			done := "no limit"
+			if rate > 0 {
+				done = "limited to " + humanRate(rate) + " rows a second"
+			}
+			return eachQueue(args[:1], done, func(name string) error { return inspector.Limit(cmd.Context(), name, rate) })
+		}),
+	}
+	a.flags(cmd, usesRedis)
+	return cmd
+}
+
+func eachQueue(names []string, done string, do func(name string) error) error {
+	for _, name := range names {
+		if err := do(name); err != nil {
+			return err
+		}
+		fmt.Printf("%s: %s\n", printable(name), done)
+	}
+	return nil
+}

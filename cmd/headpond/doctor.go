@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headpond/headpond/flusher"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var (
+		config flusher.Config
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check both servers and say what to change",
+		Long: `Doctor checks Redis (version, eviction, persistence, replicas, memory, queues that
+nobody serves) and MySQL (version, durability, grants, engines, time zone, ids near
+exhaustion), and changes nothing. Give it the flusher's own logins. With no --tables it
+checks those that flushers have served. The exit code is 3 if it finds a problem;
+warnings leave it at 0.`,
+		Example: `  headpond doctor --tables orders,order_items
+  headpond doctor --config headpond.yaml --json`,
+		Args: arguments(0, 0),
+		RunE: a.inspecting(0, func(cmd *cobra.Command, inspector *flusher.Inspector, _ []string) error {
+			if a.redis.url == "" && a.mysql.dsn == "" {
+				return usageErrorf("nothing to check: give --redis and --mysql")
+			}
+			findings := inspector.Doctor(cmd.Context(), a.complete(config))
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			return reportFindings(findings, asJSON)
+		}),
+	}
+	fs := a.flags(cmd, usesRedis|usesMySQL)
+	addServedFlags(fs, &config)
+	fs.BoolVar(&asJSON, "json", false, "print a JSON array")
+	return cmd
+}
+
+func reportFindings(findings []flusher.Finding, asJSON bool) (err error) {
+	levels := map[flusher.Level]int{}
+	for _, f := range findings {
+		levels[f.Level]++
+	}
+	summary := count(levels[flusher.LevelProblem], "problem") + " and " + count(levels[flusher.LevelWarning], "warning")
+	if asJSON {
+		err = printJSON(findings, "  ")
+	} else {
+		err = printFindings(findings)
+	}
+	switch {
+	case err != nil:
+		return err
+	case levels[flusher.LevelProblem] > 0:
+		return exitError{fmt.Errorf("found %s", summary), exitAttention}
+	case !asJSON:
+		fmt.Printf("\nFound %s.\n", summary)
+	}
+	return nil
+}
+
+func printFindings(findings []flusher.Finding) error {
+	t, subject := newTable(os.Stdout), ""
+	for _, f := range findings {
+		if f.Subject != subject {
+			subject = f.Subject
+			t.row(subject)
+		}
+		t.row(fmt.Sprintf("  %-7s", f.Level), fmt.Sprintf("%-12s", f.Check), f.Detail)
+		if f.Advice != "" {
+			t.row("", "", "-> "+f.Advice)
+		}
+	}
+	return t.Flush()
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func readRecords(r io.Reader) (entries []string, _ error) {
+	for rec, err := range records(r, 100) {
+		if err != nil {
+			return entries, err
+		}
+		entries = append(entries, string(rec.json))
+	}
+	return entries, nil
+}
+
+func TestRecordsInAnyLayout(t *testing.T) {
+	t.Parallel()
+	want := []string{`{"id":18446744073709551615,"note":"é \u00e9 <"}`, `{"n":1.50,"doc":[{}]}`}
+	for layout, text := range map[string]string{
+		"lines":  want[0] + "\n" + want[1] + "\n",
+		"array":  "[" + want[0] + ",\n" + want[1] + "]",
+		"arrays": "[" + want[0] + "]\n[]\n[" + want[1] + "]\n",
+		"pretty": "{\n  \"id\": 18446744073709551615,\n  \"note\": \"é \\u00e9 <\"\n}\n{\n  \"n\": 1.50,\n  \"doc\": [\n    {}\n  ]\n}",
+	} {
+		for way, save := range asSaved {
+			if got, err := readRecords(iotest.OneByteReader(strings.NewReader(save(text)))); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s, %s: got %q, %v", layout, way, got, err)
+			}
+		}
+	}
+}
+
+func TestABadRecordIsNamedByItsLine(t *testing.T) {
+	t.Parallel()
+	many := strings.Repeat("{\"id\":1}\n", 5000)
+	for text, want := range map[string]string{
+		"{}\n{\"id\":\n{}\n{}\n":                  "line 2: malformed JSON",
+		"{}\n\n\n{'id':1}":                        "line 4 (entry 2): malformed JSON",
+		"[\n{},\n{\n\"a\": 1\n\"b\": 2\n}\n]":     "line 3 (entry 2): malformed JSON: invalid character '\"' after object value (expecting ',' or '}'), on line 5",
+		"[{},\n{}\n":                              "the input ends in the middle",
+		"{}\n{\"id\":1":                           "line 2: the input ends in the middle",
+		"{}\n7\n":                                 "line 2: an entry must be a JSON object",
+		"[[{}]]":                                  "line 1: an entry must be a JSON object",
+		"id,note\n1,a\n":                          "line 1: malformed JSON",
+		"{\"id\":1,\"id\":2}":                     `line 1: "id" is given twice`,
+		"{}\n{\"note\":\"caf\xe9\"}":              "line 2: malformed JSON: invalid UTF-8",
+		many + "oops\n" + many:                    "line 5001: malformed JSON",
+		`{"a":"` + strings.Repeat("x", 99) + `"}`: "line 1: the entry is larger than the limit of 100 bytes",
+	} {
+		if _, err := readRecords(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return copy(p, strings.Repeat("x", len(p))), nil }
+
+func TestAnEndlessRecordIsRefused(t *testing.T) {
+	t.Parallel()
+	_, err := readRecords(io.MultiReader(strings.NewReader("{}\n{\"note\":\""), endless{}))
+	if err == nil || !strings.Contains(err.Error(), "line 2: the entry is larger") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,59 @@
+// Command headpond writes the entries of Redis queues to MySQL, and operates those queues.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // --time-zone must work in an image that has no zone files
+)
+
+// The exit codes, which the root command's help lists.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitAttention   = 3
+	exitInterrupted = 130
+)
+
+// exitError is an error with an exit code other than exitFailure.
+type exitError struct {
+	error
+	code int
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func usageErrorf(format string, args ...any) error {
+	return exitError{fmt.Errorf(format, args...), exitUsage}
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once, which loses nothing that was queued.
+	context.AfterFunc(ctx, stop)
+
+	var a app
+	err := a.root().ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "headpond:", printable(err.Error()))
+	exit, ok := errors.AsType[exitError](err)
+	switch {
+	case ok:
+		return exit.code
+	case !a.configured:
+		return exitUsage
+	case ctx.Err() != nil:
+		return exitInterrupted
+	default:
+		return exitFailure
+	}
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/headpond/headpond/internal/e2e/testshop"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+func lines(first, last int) string { return strings.Join(testshop.Seqs(first, last), "\n") + "\n" }
+
+func sourceIn(t *testing.T, output string) string {
+	t.Helper()
+	match := regexp.MustCompile(`again with --source (\S+)`).FindStringSubmatch(output)
+	if match == nil {
+		t.Fatalf("no source is named in:\n%s", output)
+	}
+	return match[1]
+}
+
+func TestPushingAFileAgainDoublesNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	for _, save := range asSaved {
+		s.ok("push", "events", s.file("events.jsonl", save(lines(1, 2500)))).has("Queued 2,500 entries on events.")
+	}
+	s.ok("drain")
+	s.WantEachOnce(2500)
+}
+
+func TestEqualRowsAreNotRepeats(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	twice := s.file("a.jsonl", lines(1, 1)+lines(1, 1))
+	s.ok("push", "events", twice)
+	s.ok("push", "events", twice, "--source", "on purpose")
+	s.ok("push", "events", s.file("a.jsonl", lines(1, 2)))
+	s.piping(lines(1, 1)).ok("push", "events")
+	s.piping(lines(1, 1)).ok("push", "events", "-")
+	s.piping(`{"seq":3,"@id":"own"} {"seq":3,"@id":"own"}`).ok("push", "events")
+	s.ok("drain")
+	s.Want("SELECT seq, COUNT(*) FROM events GROUP BY seq ORDER BY seq", "1|7", "2|1", "3|1")
+}
+
+func TestABadLineInAFileQueuesNothing(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.serve()
+	s.exits(exitFailure, "push", "events", s.file("a", lines(1, 1500)+"{\"seq\":\n")).has("line 1501: ", "Nothing was queued")
+	s.exits(exitFailure, "push", "events", s.file("a", lines(1, 1500)+`{"seq":1,"bdy":""}`)).has("line 1501: ", `did you mean "body"?`, "Nothing was queued")
+	s.piping(lines(1, 1)).exits(exitFailure, "push", "event").has(`did you mean "events"?`, "Nothing was queued")
+	s.ok("push", "events", s.file("empty", "")).has("Queued 0 entries")
+	s.WantCounts("events", 0, 0, 0)
+}
+
+func TestAPipeIsFinishedAfterItsBadLine(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.serve()
+	r := s.piping(lines(1, 1500)+"\n{\"seq\":\"x\"}\n"+lines(1502, 1600)).exits(exitFailure, "push", "events").
+		has("line 1502 (entry 1501): ", "Queued the first 1,500 entries, up to the one on line 1500", "No later one")
+	s.WaitSettled("events")
+	s.WantEachOnce(1500)
+	s.piping(lines(1, 1600)).ok("push", "events", "--source", sourceIn(t, r.stdout))
+	s.WaitSettled("events")
+	s.WantEachOnce(1600)
+}
+
+func TestPushStreamsAndCanBeInterrupted(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	p, stdin := s.startPiped("push", "events")
+	_, err := stdin.WriteString(lines(1, 3))
+	s.Must(err)
+	testenv.Eventually(t, "the lines so far are queued", func() bool { return s.State("events").Waiting == 3 })
+	p.Signal(syscall.SIGINT)
+	if code := p.Wait(); code != exitInterrupted {
+		t.Errorf("exit code %d", code)
+	}
+	s.piping(lines(1, 5)).ok("push", "events", "--source", sourceIn(t, p.Output()))
+	s.ok("drain")
+	s.WantEachOnce(5)
+}
+
+func TestPushWaitsForRoom(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.serve("--max-backlog", "100")
+	s.ok("push", "events", s.file("a", lines(1, 3000)))
+	s.WaitSettled("events")
+	s.WantEachOnce(3000)
+}

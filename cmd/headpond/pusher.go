@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/headpond/headpond/buffer"
+)
+
+const (
+	chunkEntries = 1000
+	chunkBytes   = 1 << 20
+	// readAhead is how many entries are read while a chunk is on its way.
+	readAhead = 16
+	// chunkLinger is how long a chunk waits for a slow pipe.
+	chunkLinger  = 20 * time.Millisecond
+	sourceLength = 16
+)
+
+// pusher queues one input.
+type pusher struct {
+	buffer   *buffer.Buffer
+	queue    string
+	source   string
+	maxBytes int
+
+	// last is the last record known to be queued, and unsure how many after it may be.
+	last   record
+	unsure int
+}
+
+// entries gives each record an id. Its position keeps equal rows apart, and its content
+// keeps another input under the same source name from being taken for a repeat.
+func (p *pusher) entries(chunk []record) []buffer.Entry {
+	entries := make([]buffer.Entry, len(chunk))
+	for n, rec := range chunk {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", p.source, rec.number, rec.json))
+		entries[n] = buffer.Raw(p.queue, rec.json).ID("push-" + base64.RawURLEncoding.EncodeToString(sum[:15]))
+	}
+	return entries
+}
+
+func (p *pusher) checkAll(ctx context.Context, r io.Reader) (total int, name string, err error) {
+	bar, content := newProgress("checking", -1), sha256.New()
+	defer bar.Close()
+	err = p.eachChunk(ctx, r, func(chunk []record) error {
+		for _, rec := range chunk {
+			content.Write(rec.json)
+		}
+		total += len(chunk)
+		_ = bar.Add(len(chunk))
+		err := p.buffer.Check(ctx, p.entries(chunk)...)
+		if invalid, ok := errors.AsType[*buffer.InvalidError](err); ok {
+			return chunk[invalid.Index].refuse(invalid.Reason)
+		}
+		return err
+	})
+	return total, base32.StdEncoding.EncodeToString(content.Sum(nil))[:sourceLength], err
+}
+
+func (p *pusher) pushAll(ctx context.Context, r io.Reader, total int) error {
+	bar := newProgress("queueing", int64(total))
+	defer bar.Close()
+	return p.eachChunk(ctx, r, func(chunk []record) error {
+		err := p.push(ctx, chunk)
+		_ = bar.Set(p.last.number)
+		return err
+	})
+}
+
+// push queues a chunk, or the part of it before an invalid entry.
+func (p *pusher) push(ctx context.Context, chunk []record) error {
+	if len(chunk) == 0 {
+		return nil
+	}
+	p.unsure = len(chunk)
+	err := p.buffer.Push(ctx, p.entries(chunk)...)
+	if invalid, ok := errors.AsType[*buffer.InvalidError](err); ok {
+		if err := p.push(ctx, chunk[:invalid.Index]); err != nil {
+			return err
+		}
+		return chunk[invalid.Index].refuse(invalid.Reason)
+	}
+	if err == nil {
+		p.last = chunk[len(chunk)-1]
+	}
+	return err
+}
+
+// eachChunk hands over all records before a bad one. It reads in the background, so that
+// neither an interrupt nor the entries at hand wait for a quiet pipe.
+func (p *pusher) eachChunk(ctx context.Context, r io.Reader, handle func([]record) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var readErr error
+	read := make(chan record, readAhead)
+	go func() {
+		defer close(read)
+		for rec, err := range records(r, p.maxBytes) {
+			if readErr = err; err != nil {
+				return
+			}
+			select {
+			case read <- rec:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	for {
+		chunk, more := gather(ctx, read)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := handle(chunk); err != nil {
+			return err
+		}
+		if !more {
+			return readErr
+		}
+	}
+}
+
+func gather(ctx context.Context, read <-chan record) (chunk []record, more bool) {
+	var linger <-chan time.Time
+	for size := 0; len(chunk) < chunkEntries && size < chunkBytes; {
+		select {
+		case rec, ok := <-read:
+			if !ok {
+				return chunk, false
+			}
+			if chunk, size = append(chunk, rec), size+len(rec.json); linger == nil {
+				linger = time.After(chunkLinger)
+			}
+		case <-linger:
+			return chunk, true
+		case <-ctx.Done():
+			return nil, false
+		}
+	}
+	return chunk, true
+}

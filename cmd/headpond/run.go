@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/headpond/headpond/buffer"
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/web"
+)
+
+const (
+	defaultMaxBodyBytes    = 8 << 20
+	defaultMaxPendingBytes = 64 << 20
+)
+
+type runFlags struct {
+	flusher flusher.Config
+
+	listen, ingestToken, adminToken string
+	maxBodyBytes, maxPendingBytes   int
+	waitWhenFull                    bool
+	durability                      durabilityFlags
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Write queues to MySQL until stopped",
+		Long: `Run is the flusher: it writes the queues of the tables named to MySQL, until SIGTERM or
+SIGINT. It waits for a server that is down. Several can run at once: they spread the
+queues among themselves and take over from one that dies.
+
+With --listen it also serves HTTP: ingest, probes, metrics and the dashboard.`,
+		Example: `  headpond run --redis redis://127.0.0.1:6379 \
+      --mysql 'app:secret@tcp(127.0.0.1:3306)/shop' --tables orders,order_items
+  headpond run --config headpond.yaml --listen 127.0.0.1:8080`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := a.servers(usesRedis | usesMySQL)
+			if err != nil {
+				return err
+			}
+			flags.flusher = a.complete(flags.flusher)
+			if flags.listen != "" {
+				return flags.runAndServe(cmd.Context(), s)
+			}
+			f, err := newFlusher(s, flags.flusher)
+			if err != nil {
+				return err
+			}
+			return f.Run(cmd.Context())
+		},
+	}
+	fs := a.flags(cmd, usesRedis|usesMySQL)
+	addFlusherFlags(fs, &flags.flusher)
+	fs.StringVar(&flags.listen, "listen", "", "serve HTTP on this `address`, such as 127.0.0.1:8080 (default none)")
+	secretVar(fs, &flags.ingestToken, "ingest-token", "the bearer `token` for ingest; needed on an address other than loopback")
+	secretVar(fs, &flags.adminToken, "admin-token", "the bearer `token` for the dashboard; needed on an address other than loopback")
+	sizeVar(fs, &flags.maxBodyBytes, "max-body-bytes", defaultMaxBodyBytes, "the largest HTTP request")
+	sizeVar(fs, &flags.maxPendingBytes, "max-pending-bytes", defaultMaxPendingBytes, "the entries that ingest may hold while Redis does not answer")
+	fs.BoolVar(&flags.waitWhenFull, "wait-when-full", false, "make ingest wait for room in a full queue before it answers 429")
+	flags.durability.add(fs)
+	return cmd
+}
+
+// runAndServe starts HTTP without waiting for the flusher, so that ingest works while
+// MySQL is down.
+func (r *runFlags) runAndServe(ctx context.Context, s servers) error {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	c := r.flusher
+	c.Registerer = registry
+	f, err := newFlusher(s, c)
+	if err != nil {
+		return err
+	}
+	inspector, err := flusher.NewInspector(s.redis, s.mysql, c.Prefix)
+	if err != nil {
+		return err
+	}
+	defer inspector.Close()
+
+	options := append(r.durability.options(), buffer.WithPrefix(c.Prefix),
+		buffer.WithEntryLimits(c.MaxEntryBytes, c.MaxEntryDepth), buffer.WithMaxPendingBytes(int64(r.maxPendingBytes)))
+	if r.waitWhenFull {
+		options = append(options, buffer.WithWaitWhenFull())
+	}
+	buf := buffer.New(s.redis, options...)
+	defer buf.Close()
+
+	server, err := web.New(web.Config{
+		Buffer: buf, Inspector: inspector, Ready: f.Ready, Gatherer: registry, Tables: c.Tables,
+		IngestToken: r.ingestToken, AdminToken: r.adminToken, MaxBodyBytes: int64(r.maxBodyBytes), Logger: slog.Default(),
+	})
+	if err != nil {
+		return exitError{err, exitUsage}
+	}
+	listener, err := net.Listen("tcp", r.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return f.Run(ctx) })
+	parts.Go(func() error { return server.Serve(ctx, listener) })
+	return parts.Wait()
+}
+
+// durabilityFlags say when a push counts as accepted.
+type durabilityFlags struct {
+	replicas int
+	aof      bool
+}
+
+func (d *durabilityFlags) add(fs *pflag.FlagSet) {
+	fs.IntVar(&d.replicas, "wait-replicas", 0, "accept an entry only once this many Redis replicas have it")
+	fs.BoolVar(&d.aof, "wait-aof", false, "accept an entry only once Redis has synced it to its AOF (needs Redis 7.2)")
+}
+
+func (d *durabilityFlags) options() []buffer.Option {
+	options := []buffer.Option{buffer.WithReplicas(d.replicas)}
+	if d.aof {
+		options = append(options, buffer.WithAOF())
+	}
+	return options
+}

@@ -1,0 +1,173 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/queue"
+)
+
+const (
+	clearScreen   = "\x1b[H\x1b[2J"
+	statusTimeout = 15 * time.Second
+	unknown       = "-"
+)
+
+type statusFlags struct {
+	json, watch bool
+	interval    time.Duration
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var flags statusFlags
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show whether each queue is flowing, and why not",
+		Long: `Status shows each queue's backlog, age, rates and owner, why it is held, and how long
+Redis can hold out. It reads Redis alone, so it works with no flusher alive and with
+MySQL down. It looks twice, --interval apart, to measure the rates.`,
+		Example: `  headpond status
+  headpond status --watch
+  headpond status --json --interval 0 | jq '.queues[] | {name, backlog}'`,
+		Args: arguments(0, 0),
+		RunE: a.inspecting(usesRedis, func(cmd *cobra.Command, inspector *flusher.Inspector, _ []string) error {
+			if flags.interval < 0 || flags.watch && flags.interval == 0 {
+				return usageErrorf("--interval must be above 0")
+			}
+			return flags.run(cmd.Context(), inspector)
+		}),
+	}
+	fs := a.flags(cmd, usesRedis)
+	fs.BoolVar(&flags.json, "json", false, "print JSON; with --watch, an object a line")
+	fs.BoolVarP(&flags.watch, "watch", "w", false, "keep showing it until interrupted")
+	fs.DurationVar(&flags.interval, "interval", time.Second, "the time between looks; 0 looks once and gives no rates")
+	return cmd
+}
+
+func (f statusFlags) run(ctx context.Context, inspector *flusher.Inspector) error {
+	look := func(earlier *flusher.Status) (*flusher.Status, error) {
+		if earlier != nil {
+			if err := queue.Sleep(ctx, f.interval); err != nil {
+				return nil, err
+			}
+		}
+		ctx, cancel := context.WithTimeoutCause(ctx, statusTimeout, fmt.Errorf("no answer in %v", statusTimeout))
+		defer cancel()
+		return inspector.Status(ctx, earlier)
+	}
+	status, err := look(nil)
+	if err == nil && !f.watch && f.interval > 0 && len(status.Queues) > 0 {
+		status, err = look(status)
+	}
+	if err == nil {
+		err = f.print(status)
+	}
+	for err == nil && f.watch {
+		switch next, failure := look(status); {
+		case ctx.Err() != nil:
+			return nil
+		case failure != nil: // an outage is what people watch for
+			fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), printable(failure.Error()))
+		default:
+			status, err = next, f.print(next)
+		}
+	}
+	return err
+}
+
+func (f statusFlags) print(s *flusher.Status) error {
+	var out strings.Builder
+	switch {
+	case f.json && f.watch:
+		return printJSON(s, "")
+	case f.json:
+		return printJSON(s, "  ")
+	case f.watch && isTerminal(os.Stdout):
+		out.WriteString(clearScreen + s.Time.Format(time.DateTime) + "\n")
+	case f.watch:
+		out.WriteString("\n" + s.Time.Format(time.DateTime) + "\n")
+	}
+	if err := writeQueues(&out, s.Queues); err != nil {
+		return err
+	}
+	writeNotes(&out, s)
+	_, err := os.Stdout.WriteString(out.String())
+	return err
+}
+
+func writeQueues(w io.Writer, queues []flusher.QueueStatus) error {
+	if len(queues) == 0 {
+		_, err := fmt.Fprintln(w, "No queues: no flusher has run and nothing is queued under this prefix.")
+		return err
+	}
+	t := newTable(w)
+	t.row("QUEUE", "STATE", "BACKLOG", "DELAYED", "OLDEST", "IN/S", "OUT/S", "DRAINS IN", "APPLIED", "SKIPPED", "DEAD", "OWNER")
+	for _, q := range queues {
+		age := showSeconds(q.OldestAge)
+		switch {
+		case q.AgeAtLeast && q.OldestAge == nil:
+			age = "unknown"
+		case q.AgeAtLeast:
+			age = ">" + age
+		}
+		t.row(q.Name, string(q.Condition), humanize.Comma(q.Backlog), humanize.Comma(q.Delayed), age,
+			showRate(q.RateIn), showRate(q.RateOut), showSeconds(q.UntilDrained),
+			humanize.Comma(q.Applied), humanize.Comma(q.Skipped), humanize.Comma(q.Dead), cmp.Or(strings.Join(q.Owners, ","), unknown))
+		for _, shard := range q.Shards {
+			t.row("  "+shard.Name, "", humanize.Comma(shard.Backlog), "", "", "", "", "", "", "", "", cmp.Or(shard.Owner, unknown))
+		}
+	}
+	return t.Flush()
+}
+
+func writeNotes(w io.Writer, s *flusher.Status) {
+	note := func(format string, args ...any) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) }
+	note("")
+	for _, q := range s.Queues {
+		if q.Held != "" {
+			note("%s is held: %s", q.Name, q.Held)
+		}
+		if q.Limit > 0 {
+			note("%s is limited to %s rows a second", q.Name, humanRate(q.Limit))
+		}
+		for _, warning := range q.Warnings {
+			note("warning: %s: %s", q.Name, warning)
+		}
+	}
+	for _, warning := range s.Warnings {
+		note("warning: %s", warning)
+	}
+	for _, m := range s.Memory {
+		used := humanBytes(m.Used) + " used, no maxmemory"
+		if m.Max > 0 {
+			used = fmt.Sprintf("%s of %s used (%d%%)", humanBytes(m.Used), humanBytes(m.Max), 100*m.Used/m.Max)
+		}
+		if m.UntilFull != nil && *m.UntilFull > 0 {
+			used += ", full in " + showSeconds(m.UntilFull) + " at this rate"
+		}
+		note("%s: %s", strings.TrimSpace("Redis "+m.Addr), used)
+	}
+}
+
+func showSeconds(s *flusher.Seconds) string {
+	if s == nil {
+		return unknown
+	}
+	return humanDuration(s.Duration())
+}
+
+func showRate(rate *float64) string {
+	if rate == nil {
+		return unknown
+	}
+	return humanRate(*rate)
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/e2e/testshop"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+func TestStatusSaysWhyAQueueIsHeld(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.ok("status").has("No queues")
+	s.serve("--name", "sidecar-1")
+	s.MustExec("RENAME TABLE events TO gone")
+	s.Push("events", testshop.Seqs(1, 1200)...)
+	s.Push("\x1b[2Jevnts", "{}")
+	s.WaitHeld("events", "events")
+	s.ok("status", "--interval", "10ms").
+		has("BACKLOG", "1,200", "held", "sidecar-1", "events is held: ", "no flusher has ever served", `\x1b[2Jevnts`, "no maxmemory").lacks("\x1b")
+}
+
+func TestStatusWatchOutlivesRedis(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.Push("events", "{}")
+	p := s.start("status", "--watch", "--json", "--interval", "20ms")
+	s.await(p, `"backlog":1,`)
+	s.server.Kill()
+	s.await(p, "connection refused")
+	s.server.Restart()
+	s.Push("events", "{}", "{}")
+	s.await(p, `"backlog":2,`)
+	p.Signal(syscall.SIGINT)
+	if code := p.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
+	first, _, _ := strings.Cut(p.Output(), "\n")
+	decode[flusher.Status](result{t: t, stdout: first})
+}
+
+func TestPauseLimitResume(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events, testshop.Orders)
+	s.ok("drain")
+	s.exits(exitFailure, "pause", "event").oneLine(`did you mean "events"?`)
+	s.exits(exitUsage, "limit", "events", "fast").oneLine(`"off"`)
+	s.ok("pause", "events").has("events: paused")
+	s.ok("limit", "events", "2500")
+	s.Push("events", testshop.Seqs(1, 10)...)
+	s.Push("orders", `{"id":1}`)
+
+	s.serve()
+	s.WaitSettled("orders")
+	s.ok("status", "--interval", "0").has("paused", "limited to 2,500 rows a second")
+	s.Want("SELECT COUNT(*) FROM events", "0")
+	s.ok("limit", "events", "off")
+	s.ok("resume", "events")
+	testenv.Eventually(t, "the queue is idle", func() bool { return s.queue("events").Condition == flusher.ConditionIdle })
+	s.WantEachOnce(10)
+	s.ok("status", "--interval", "0").lacks("limited")
+}

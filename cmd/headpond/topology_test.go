@@ -1,0 +1,61 @@
+package main
+
+import (
+	"net/url"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/e2e/testshop"
+	"github.com/headpond/headpond/internal/testenv"
+)
+
+var secured = testenv.Topology{TLS: true, ACL: "~headpond:* &* +@all -config"}
+
+func TestCommandsOnCluster(t *testing.T) {
+	t.Parallel()
+	c := testenv.NewCluster(t, secured)
+	address := "rediss+cluster://" + url.UserPassword(c.User, c.Password).String() + "@" + c.Nodes[0].Addr + "," + c.Nodes[1].Addr
+	tryCommands(t, c.Client(t), address, c.CAFile, 3)
+}
+
+func TestCommandsOnSentinel(t *testing.T) {
+	t.Parallel()
+	s := testenv.NewSentinel(t, secured)
+	address := "rediss+sentinel://" + url.UserPassword(s.User, s.Password).String() + "@" + s.Sentinels[0].Addr + "," + s.Sentinels[1].Addr +
+		"/" + testenv.MasterName + "?" + url.Values{"sentinel_username": {s.User}, "sentinel_password": {s.Password}}.Encode()
+	tryCommands(t, s.Client(t), address, s.CAFile, 1)
+	shell{t: t}.ok("status", "--interval", "0", "--redis", s.URL(), "--redis-ca-file", s.CAFile).has("events")
+}
+
+func tryCommands(t *testing.T, rdb redis.UniversalClient, address, caFile string, primaries int) {
+	t.Helper()
+	s := &shop{Shop: testshop.Open(t, rdb, testenv.Database(t, testshop.Events))}
+	s.shell = shell{t: t}.with("HEADPOND_REDIS="+address, "HEADPOND_MYSQL="+s.DSN(), "HEADPOND_TABLES=events")
+	s.exits(exitFailure, "status").oneLine("certificate")
+	s.shell = s.with("HEADPOND_REDIS_CA_FILE=" + caFile)
+	s.exits(exitFailure, "status", "--redis-password", marked).oneLine("WRONGPASS")
+
+	p := s.serve("--shards", "3")
+	testenv.Eventually(t, "there are three shards", func() bool { return s.State("events").Shards == 3 })
+	s.ok("pause", "events")
+	s.ok("limit", "events", "100000")
+	s.piping(strings.Join(testshop.Seqs(1, 300), "\n")).ok("push", "events", "--wait-replicas", "1")
+	for _, stray := range []string{"a", "b", "c"} { // which lie on three primaries
+		s.Push(stray, "{}")
+	}
+	status := decode[flusher.Status](s.ok("status", "--json", "--interval", "0"))
+	if q := status.Queue("events"); len(status.Queues) != 4 || len(status.Memory) != primaries || !q.Paused || q.Backlog+q.Applied != 300 || len(q.Shards) != 3 {
+		t.Errorf("status = %+v", status)
+	}
+	s.exits(exitAttention, "doctor").has("queue a", "queue b", "queue c", "noeviction", "1 connected")
+	s.ok("resume", "events")
+	p.Signal(syscall.SIGTERM)
+	p.Wait()
+	s.ok("drain")
+	s.WantEachOnce(300)
+	s.piping(`{"seq":1}`).ok("bench", "--table", "events", "--sample", "-", "--rows", "200", "--try-batch-sizes", "100", "--try-writers", "2")
+}
