@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	sq "github.com/Masterminds/squirrel"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/headpond/headpond/schema"
+)
+
+const (
+	// Longer statements are no faster, and a prepared one costs the server some
+	// hundred bytes for each placeholder.
+	insertRows         = 1000
+	insertPlaceholders = 16_000
+	statementBytes     = 4 << 20
+)
+
+// shapes holds the one-row INSERT of each table and set of columns.
+var shapes, _ = lru.New[string, string](1024) // fails only for a size below 1
+
+var argBuffers = sync.Pool{New: func() any { return new([]schema.Value) }}
+
+// Insert is a multi-row INSERT of any length.
+type Insert struct {
+	Table   string
+	Columns []string
+	// Suffix follows the rows.
+	Suffix string
+	Rows   int
+	// Fill sets the values of row i.
+	Fill func(i int, values []schema.Value)
+}
+
+// Statements cuts the insert into statements that fit a packet.
+func (in Insert) Statements(packet int) iter.Seq[Statement] {
+	return func(yield func(Statement) bool) {
+		if in.Rows == 0 {
+			return
+		}
+		first, width := in.shape(), len(in.Columns)
+		further := "," + first[strings.LastIndexByte(first, '('):]
+		most := min(insertRows, max(insertPlaceholders/max(width, 1), 1))
+		room := min(packet, statementBytes) - len(first) - len(in.Suffix)
+
+		buffer, _ := argBuffers.Get().(*[]schema.Value)
+		*buffer = slices.Grow((*buffer)[:0], min(most, in.Rows)*width)
+		args := (*buffer)[:min(most, in.Rows)*width]
+		defer func() {
+			clear(args)
+			argBuffers.Put(buffer)
+		}()
+		for done := 0; done < in.Rows; {
+			rows, size := 0, 0
+			for ; rows < most && done+rows < in.Rows; rows++ {
+				values := args[rows*width : (rows+1)*width]
+				in.Fill(done+rows, values)
+				for i := range values {
+					size += valueSize(values[i])
+				}
+				if size > room && rows > 0 {
+					break
+				}
+			}
+			text := first + strings.Repeat(further, rows-1) + in.Suffix
+			if !yield(Statement{SQL: text, Args: args[:rows*width], Common: rows == most}) {
+				return
+			}
+			done += rows
+		}
+	}
+}
+
+func (in Insert) shape() string {
+	name := in.Table + "\x00" + strings.Join(in.Columns, "\x00")
+	text, ok := shapes.Get(name)
+	if !ok {
+		builder := sq.Insert(schema.Quote(in.Table)).Values(make([]any, len(in.Columns))...)
+		for _, c := range in.Columns {
+			builder = builder.Columns(schema.Quote(c))
+		}
+		text, _ = builder.MustSql()
+		shapes.Add(name, text)
+	}
+	return text
+}
+
+// valueSize bounds a value's size in a statement, where escaping can double it.
+func valueSize(v schema.Value) int { return 2*len(v.Text) + 12 }
+
+func (s *step) insert() Insert {
+	in := Insert{Table: s.table.Name, Rows: len(s.inserts)}
+	var defaults []schema.Value
+	position := make([]int, len(s.given))
+	for i, c := range s.table.Columns {
+		if s.given[i] {
+			position[i] = len(defaults)
+			in.Columns, defaults = append(in.Columns, c.Name), append(defaults, c.Default)
+		}
+	}
+	in.Fill = func(i int, values []schema.Value) {
+		cells := s.inserts[i]
+		if len(cells) < len(values) {
+			copy(values, defaults)
+		}
+		for j := range cells {
+			values[position[cells[j].Column.Index]] = cells[j].Value
+		}
+	}
+	return in
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	sq "github.com/Masterminds/squirrel"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// The server tries a CASE's branches one by one for each row, so such a statement is
+// kept short. One that gives all rows the same values has no CASE.
+const (
+	caseRows    = 100
+	uniformRows = 500
+)
+
+func (s *step) statements(packet int) iter.Seq[Statement] {
+	if s.kind == inserting {
+		return s.insert().Statements(packet)
+	}
+	return func(yield func(Statement) bool) {
+		ordered := s.kind >= rekeying || s.table.Triggers
+		for _, c := range s.changes {
+			slices.SortFunc(c.cells, func(a, b entry.Cell) int { return a.Column.Index - b.Column.Index })
+		}
+		if !ordered {
+			slices.SortStableFunc(s.changes, func(a, b *change) int { return cmp.Or(byShape(a, b), byValues(a, b)) })
+		}
+		size := func(c *change) int { return cellsSize(c.cells) + (len(c.cells)+2)*cellsSize(c.key) }
+		for rest := s.changes; len(rest) > 0; {
+			n := leading(rest, uniformRows, func(c *change) bool { return byShape(c, rest[0]) == 0 && byValues(c, rest[0]) == 0 })
+			if ordered || n < caseRows/4 {
+				n = leading(rest, caseRows, func(c *change) bool { return byShape(c, rest[0]) == 0 })
+			}
+			for changes := range chunks(rest[:n], n, packet, size) {
+				if !yield(s.statement(changes, ordered && len(changes) > 1)) {
+					return
+				}
+			}
+			rest = rest[n:]
+		}
+	}
+}
+
+func byShape(a, b *change) int {
+	return slices.CompareFunc(a.cells, b.cells, func(x, y entry.Cell) int { return x.Column.Index - y.Column.Index })
+}
+
+func byValues(a, b *change) int {
+	return slices.CompareFunc(a.cells, b.cells, func(x, y entry.Cell) int {
+		return cmp.Or(cmp.Compare(x.Value.Kind, y.Value.Kind), strings.Compare(x.Value.Text, y.Value.Text))
+	})
+}
+
+// statement writes changes of one shape. If ordered, the server takes their rows in the
+// order given, so that it sees each clash and fires each trigger as it would one by one.
+func (s *step) statement(changes []*change, ordered bool) Statement {
+	var args []schema.Value
+	keys := make([]entry.Cells, len(changes))
+	for i, c := range changes {
+		keys[i] = c.key
+	}
+	update := sq.Update(schema.Quote(s.table.Name))
+	for i, cell := range changes[0].cells {
+		value := "?"
+		if slices.ContainsFunc(changes, func(c *change) bool { return c.cells[i].Value != cell.Value }) {
+			value, args = caseOf(keys, args, func(row int) schema.Value { return changes[row].cells[i].Value })
+		} else {
+			args = append(args, cell.Value)
+		}
+		update = update.Set(schema.Quote(cell.Column.Name), sq.Expr(value))
+	}
+	where, args := whereKeys(keys, args)
+	var order []string
+	if ordered {
+		var position string
+		position, args = caseOf(keys, args, func(row int) schema.Value { return schema.Value{Kind: schema.Int, Text: strconv.Itoa(row)} })
+		order = []string{position}
+	}
+	var text string
+	if s.kind == deleting {
+		text, _ = sq.Delete(schema.Quote(s.table.Name)).Where(where).OrderBy(order...).MustSql()
+	} else {
+		text, _ = update.Where(where).OrderBy(order...).MustSql()
+	}
+	return Statement{SQL: text, Args: args}
+}
+
+// caseOf returns the expression that has value(i) in the row of keys[i], and appends its arguments.
+func caseOf(keys []entry.Cells, args []schema.Value, value func(i int) schema.Value) (string, []schema.Value) {
+	head, when := "CASE", matchKey(keys[0])
+	if c := keys[0][0].Column; len(keys[0]) == 1 {
+		head, when = "CASE "+schema.Quote(c.Name), placeholder(c)
+	}
+	for i, key := range keys {
+		args = append(appendValues(args, key), value(i))
+	}
+	return head + strings.Repeat(" WHEN "+when+" THEN ?", len(keys)) + " END", args
+}
+
+// whereKeys returns the condition that finds the rows of some keys, and appends its arguments.
+func whereKeys(keys []entry.Cells, args []schema.Value) (string, []schema.Value) {
+	for _, key := range keys {
+		args = appendValues(args, key)
+	}
+	if c := keys[0][0].Column; len(keys[0]) == 1 {
+		return schema.Quote(c.Name) + " IN (" + repeat(placeholder(c), ",", len(keys)) + ")", args
+	}
+	// MariaDB scans the whole table for an UPDATE with (a, b) IN (…).
+	return repeat(matchKey(keys[0]), " OR ", len(keys)), args
+}
+
+func matchKey(key entry.Cells) string {
+	parts := make([]string, len(key))
+	for i, cell := range key {
+		parts[i] = schema.Quote(cell.Column.Name) + " = " + placeholder(cell.Column)
+	}
+	return "(" + strings.Join(parts, " AND ") + ")"
+}
+
+func placeholder(c *schema.Column) string {
+	if c.Type == schema.Decimal { // text would be compared as a float
+		return fmt.Sprintf("CAST(? AS DECIMAL(%d,%d))", c.Precision, c.Scale)
+	}
+	return "?"
+}
+
+func repeat(item, separator string, n int) string { return item + strings.Repeat(separator+item, n-1) }
+
+func appendValues(args []schema.Value, cells entry.Cells) []schema.Value {
+	for _, cell := range cells {
+		args = append(args, cell.Value)
+	}
+	return args
+}
+
+// cellsSize bounds the size of cells in a statement, with their names and keywords.
+func cellsSize(cells entry.Cells) (size int) {
+	for _, cell := range cells {
+		size += valueSize(cell.Value) + len(cell.Column.Name) + 40
+	}
+	return size
+}
+
+// leading counts the items at the start that match, up to a limit.
+func leading[T any](items []T, limit int, match func(T) bool) (n int) {
+	for n < min(len(items), limit) && match(items[n]) {
+		n++
+	}
+	return n
+}
+
+// chunks cuts items into runs that fit a count and a packet. A run has at least one item.
+func chunks[T any](items []T, limit, packet int, size func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for len(items) > 0 {
+			room := min(packet, statementBytes)
+			n := max(1, leading(items, limit, func(item T) bool {
+				room -= size(item)
+				return room > 0
+			}))
+			if !yield(items[:n]) {
+				return
+			}
+			items = items[n:]
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// table is what a wave knows of the rows that its entries find by key.
+type table struct {
+	*schema.Table
+	indexes []*index
+	// read are the columns whose stored values matter.
+	read []*schema.Column
+	// stale reports that a write of the wave may have changed any row.
+	stale bool
+}
+
+// index finds rows by one unique key.
+type index struct {
+	key *schema.Key
+	// exact reports that values which differ in bytes differ for the server too.
+	// Under a collation they need not.
+	exact bool
+	// finds reports that entries find rows by this key, and do not just insert them.
+	finds bool
+	// murky reports that the wave has inserted a row that may answer to a key which
+	// the index takes for missing.
+	murky bool
+	slots map[string]*slot
+	// wanted are the slots that entries ask for.
+	wanted []*slot
+}
+
+// slot is one spelling of a key's values, and the row that has them.
+type slot struct {
+	key entry.Cells
+	row *row
+}
+
+// row is a stored row as the wave has left it so far.
+type row struct {
+	// values are by column. An Absent one is unknown.
+	values  []schema.Value
+	deleted bool
+	// stale reports that a trigger may have changed the row, its key included.
+	stale bool
+	// after is how many steps come before any further write to the row.
+	after int
+	// open is the row's last write, if that is an update which later ones can join.
+	open *change
+}
+
+func (s *slot) live() bool { return s != nil && s.row != nil && !s.row.deleted }
+
+func (w *Wave) table(t *schema.Table) *table {
+	for _, m := range w.tables {
+		if m.Table == t {
+			return m
+		}
+	}
+	return nil
+}
+
+func (t *table) index(key *schema.Key) *index {
+	for _, ix := range t.indexes {
+		if ix.key == key {
+			return ix
+		}
+	}
+	ix := &index{key: key, exact: true, slots: map[string]*slot{}}
+	for _, i := range key.Columns {
+		c := t.Columns[i]
+		ix.exact = ix.exact && c.Type != schema.Text && c.Type != schema.Other && c.Type != schema.Float
+		t.need(c)
+	}
+	t.indexes = append(t.indexes, ix)
+	return ix
+}
+
+func (t *table) need(c *schema.Column) {
+	if !slices.Contains(t.read, c) {
+		t.read = append(t.read, c)
+	}
+}
+
+// slot returns the slot of a key's values, and whether it is new.
+func (ix *index) slot(key entry.Cells) (*slot, bool) {
+	name := spell(key)
+	s, ok := ix.slots[name]
+	if !ok {
+		s = &slot{key: key}
+		ix.slots[name] = s
+	}
+	return s, !ok
+}
+
+// keyOf picks a key's values from a row's. It returns nil if one is NULL or unknown,
+// and then reports which.
+func (t *table) keyOf(ix *index, values []schema.Value) (key entry.Cells, unknown bool) {
+	key = make(entry.Cells, len(ix.key.Columns))
+	for i, column := range ix.key.Columns {
+		if kind := values[column].Kind; kind == schema.Null || kind == schema.Absent {
+			return nil, kind == schema.Absent
+		}
+		key[i] = entry.Cell{Column: t.Columns[column], Value: values[column]}
+	}
+	return key, false
+}
+
+func spell(key entry.Cells) string {
+	if len(key) == 1 {
+		return key[0].Value.Text
+	}
+	var name []byte
+	for _, c := range key {
+		name = strconv.AppendInt(name, int64(len(c.Value.Text)), 10)
+		name = append(append(name, ':'), c.Value.Text...)
+	}
+	return string(name)
+}
+
+// newValues returns the values of the row that inserting these cells makes.
+func newValues(t *schema.Table, cells entry.Cells) []schema.Value {
+	values := make([]schema.Value, len(t.Columns))
+	for i, c := range t.Columns {
+		if !c.AutoIncrement && !c.Generated {
+			values[i] = c.Default
+		}
+	}
+	for _, cell := range cells {
+		if !Generates(cell) {
+			values[cell.Column.Index] = cell.Value
+		}
+	}
+	return values
+}
+
+// Generates reports that inserting the cell asks the server for an id.
+func Generates(cell entry.Cell) bool {
+	return cell.Column.AutoIncrement && (cell.Value.Kind != schema.Int || cell.Value.Text == "0")
+}
+
+// assign changes the model in a way that can be undone if a later row of the group fails.
+func assign[T any](w *Wave, place *T, value T) {
+	if w.group {
+		old := *place
+		w.undo = append(w.undo, func() { *place = old })
+	}
+	*place = value
+}
+
+// disturb marks what a write can change beyond its own row. A trigger can write any
+// other table, and a cascade any table that has a foreign key.
+func (w *Wave) disturb(t *schema.Table, cascades bool) {
+	if !t.Triggers && !cascades {
+		return
+	}
+	for _, m := range w.tables {
+		child := len(m.ForeignKeys) > 0
+		switch {
+		case m.Table != t:
+			m.stale = m.stale || t.Triggers || child
+		case t.Triggers:
+			m.stale = m.stale || child
+			for _, ix := range m.indexes {
+				ix.murky = true
+			}
+		default:
+			m.stale = m.stale || t.Cyclic
+		}
+	}
+}

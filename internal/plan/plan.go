@@ -1,0 +1,156 @@
+// Package plan turns entries into few statements that leave the tables as the entries
+// would, applied one at a time. It does no I/O of its own.
+//
+// Work goes in waves. A wave reads and locks the rows that its entries find by key,
+// plays the entries against that model, and collects the writes into steps. It ends
+// before the first entry that the model cannot decide, such as one that reads a row
+// which a trigger may have changed.
+//
+// The rule for every shortcut: if a wave's statements all succeed, one entry at a time
+// would have had the same result. The reverse need not hold. When the server refuses a
+// statement, the caller rolls the wave back and plans a smaller one.
+package plan
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// Statement is SQL and its arguments. Args is valid until the next statement is asked for.
+type Statement struct {
+	// Table is the user's table that the statement is about, if any.
+	Table *schema.Table
+	SQL   string
+	Args  []schema.Value
+	// Common reports that the same SQL is likely to come again, and is worth preparing.
+	Common bool
+}
+
+// Reader runs a SELECT and passes on each row, in which nil is NULL.
+type Reader func(s Statement, row func(columns [][]byte)) error
+
+// Planner plans waves against one session.
+type Planner struct {
+	Read Reader
+	// Packet is the size of the largest statement that the server takes.
+	Packet int
+	// Wary looks up the keys of inserts too, which finds many duplicates in one read
+	// where the server would refuse them one by one.
+	Wary bool
+	// Unlocked reads without locks. That is sound only for inserts: the server checks
+	// again each key that was found to be free.
+	Unlocked bool
+
+	orders map[comparison]int
+}
+
+// Result is what became of an entry.
+type Result uint8
+
+// The results. Ignored differs from Skipped in that it does not stop the rest of a group.
+const (
+	Applied Result = iota
+	Ignored
+	Skipped
+	Refused
+)
+
+// Verdict is a result and, for Refused, the reason.
+type Verdict struct {
+	Result Result
+	Reason string
+}
+
+// Wave is the plan for some leading entries.
+type Wave struct {
+	// Verdicts has one for each entry of the wave. They hold if all statements succeed.
+	// It is empty only if the first entry is a group, which must then go row by row.
+	Verdicts []Verdict
+	// Folded counts the rows that needed no write of their own.
+	Folded int
+
+	planner *Planner
+	tables  []*table
+	steps   []*step
+
+	// Of the entry being played.
+	writes []write
+	undo   []func()
+	group  bool
+	// fallible reports a write that the server may yet refuse; guessed, one that takes
+	// a row for missing which may not be.
+	fallible, guessed bool
+}
+
+// errUndecided ends a wave before the entry being played.
+var errUndecided = errors.New("undecided")
+
+// Plan plans as many leading entries as it can. Each is given as its rows.
+func (p *Planner) Plan(entries [][]entry.Row) (*Wave, error) {
+	w := &Wave{planner: p, Verdicts: make([]Verdict, 0, len(entries))}
+	if err := w.probe(entries); err != nil {
+		return nil, err
+	}
+	for _, rows := range entries {
+		verdict, err := w.play(rows)
+		if errors.Is(err, errUndecided) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		w.Verdicts = append(w.Verdicts, verdict)
+	}
+	return w, nil
+}
+
+// play decides one entry and, if it is applied, adds its writes to the steps.
+func (w *Wave) play(rows []entry.Row) (Verdict, error) {
+	w.writes, w.undo, w.group = w.writes[:0], w.undo[:0], len(rows) > 1
+	w.fallible, w.guessed = false, false
+	whole := Verdict{Result: Ignored}
+	for i := range rows {
+		verdict, err := w.playRow(&rows[i])
+		switch {
+		case err != nil:
+			return verdict, err
+		case verdict.Result == Applied:
+			whole = verdict
+		case verdict.Result == Ignored:
+		case w.guessed || w.fallible && verdict.Result == Skipped:
+			// An earlier row of the group may decide otherwise, and only the server knows.
+			return verdict, errUndecided
+		default:
+			for i := len(w.undo) - 1; i >= 0; i-- {
+				w.undo[i]()
+			}
+			return verdict, nil
+		}
+	}
+	for i := range w.writes {
+		w.place(&w.writes[i])
+	}
+	return whole, nil
+}
+
+// Statements returns the wave's writes, to be run in order.
+func (w *Wave) Statements() iter.Seq[Statement] {
+	return func(yield func(Statement) bool) {
+		for _, s := range w.steps {
+			for statement := range s.statements(w.planner.Packet) {
+				statement.Table = s.table
+				if !yield(statement) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Atomic reports that the wave writes at most one row, and so needs no savepoint.
+func (w *Wave) Atomic() bool {
+	return len(w.steps) == 0 || len(w.steps) == 1 && len(w.steps[0].inserts)+len(w.steps[0].changes) == 1
+}

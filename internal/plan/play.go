@@ -1,0 +1,194 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+const duplicateText = ": duplicate value for key "
+
+// Duplicate is the reason given for a clash on a unique key.
+func Duplicate(table, key string) string { return table + duplicateText + strconv.Quote(key) }
+
+// IsDuplicate reports whether a reason is a Duplicate.
+func IsDuplicate(reason string) bool { return strings.Contains(reason, duplicateText) }
+
+func refused(r *entry.Refusal) (Verdict, error) {
+	return Verdict{Result: Refused, Reason: r.Reason}, nil
+}
+
+// playRow applies one row to the model. It changes nothing unless the result is Applied.
+func (w *Wave) playRow(r *entry.Row) (Verdict, error) {
+	t := w.table(r.Table)
+	if r.Op == entry.Insert {
+		return w.insert(r.Table, t, r.Cells)
+	}
+	ix := t.index(r.Key)
+	s := ix.slots[spell(r.KeyCells())]
+	switch {
+	case t.stale || s.live() && s.row.stale:
+		return Verdict{}, errUndecided
+	case !s.live():
+		return w.playMissing(r, t, ix)
+	case r.Op == entry.Ignore:
+		return Verdict{Result: Ignored}, nil
+	}
+	if ok, err := w.planner.passes(r, s.row.values); !ok {
+		return Verdict{Result: Skipped}, err
+	}
+	if r.Op != entry.Delete {
+		return w.update(r, t, s.row)
+	}
+	assign(w, &s.row.deleted, true)
+	w.disturb(r.Table, true)
+	w.fallible = true
+	w.writes = append(w.writes, write{table: r.Table, kind: deleting, key: r.Key, keyCells: r.KeyCells(), row: s.row})
+	return Verdict{}, nil
+}
+
+func (w *Wave) playMissing(r *entry.Row, t *table, ix *index) (Verdict, error) {
+	inserts := r.Op == entry.Ignore || r.Op == entry.Upsert
+	switch {
+	case ix.murky && (!inserts || t.Triggers):
+		return Verdict{}, errUndecided
+	case r.Op == entry.Update:
+		return Verdict{Result: Refused, Reason: t.Name + ": there is no row to update"}, nil
+	case r.Op == entry.Delete && (len(r.If) > 0 || r.Newer != nil):
+		return Verdict{Result: Skipped}, nil
+	case r.Op == entry.Delete:
+		return Verdict{}, nil
+	}
+	// If the row is there after all, the server refuses the insert.
+	w.guessed = w.guessed || ix.murky
+	cells := slices.Clip(r.Cells)
+	for _, add := range r.Add {
+		c, start := add.Column, add.Column.Default
+		if c.Computed {
+			return refused(entry.RefuseValue(r.Table, c, `"@add" cannot start a new row from a computed default`))
+		}
+		if start.Kind == schema.Absent {
+			start.Kind = schema.Null
+		}
+		sum, err := c.Add(start, add.Value)
+		if err != nil {
+			return refused(entry.RefuseValue(r.Table, c, err.Error()))
+		}
+		cells = append(cells, entry.Cell{Column: c, Value: sum})
+	}
+	for _, c := range t.Columns {
+		if c.Required && !t.Triggers && cells.Get(c.Index).Kind == schema.Absent {
+			return refused(entry.RefuseValue(r.Table, c, "required for a new row, but not given"))
+		}
+	}
+	return w.insert(r.Table, t, cells)
+}
+
+// insert adds a row. The model t is nil if no entry of the wave looks into the table.
+func (w *Wave) insert(table *schema.Table, t *table, cells entry.Cells) (Verdict, error) {
+	wr := write{table: table, kind: inserting, cells: cells}
+	if t != nil && !t.stale && !t.Triggers {
+		wr.row = &row{values: newValues(table, cells)}
+		if b, _ := brokenBound(table, wr.row.values, nil); b != nil {
+			return refused(entry.RefuseBound(table, *b))
+		}
+		slots := make([]*slot, 0, 4)
+		for _, ix := range t.indexes {
+			key, unknown := t.keyOf(ix, wr.row.values)
+			ix.murky = ix.murky || unknown || !ix.exact
+			if key == nil {
+				continue
+			}
+			s, _ := ix.slot(key)
+			if s.live() {
+				return Verdict{Result: Refused, Reason: Duplicate(t.Name, ix.key.Name)}, nil
+			}
+			slots = append(slots, s)
+		}
+		for _, s := range slots {
+			if s.row != nil {
+				wr.replaces = s.row
+			}
+			assign(w, &s.row, wr.row)
+		}
+	}
+	w.disturb(table, false)
+	w.fallible = true
+	w.writes = append(w.writes, wr)
+	return Verdict{}, nil
+}
+
+func (w *Wave) update(r *entry.Row, t *table, stored *row) (Verdict, error) {
+	cells := make(entry.Cells, 0, len(r.SetCells())+len(r.Add))
+	for _, cell := range r.SetCells() {
+		if c := cell.Column; t.Triggers || !c.Guarded || c.Volatile || stored.values[c.Index] != cell.Value {
+			cells = append(cells, cell)
+		}
+	}
+	for _, add := range r.Add {
+		c := add.Column
+		if stored.values[c.Index].Kind == schema.Absent {
+			return Verdict{}, errUndecided
+		}
+		sum, err := c.Add(stored.values[c.Index], add.Value)
+		if err != nil {
+			return refused(entry.RefuseValue(r.Table, c, err.Error()))
+		}
+		cells = append(cells, entry.Cell{Column: c, Value: sum})
+	}
+	if len(cells) == 0 {
+		return Verdict{}, nil
+	}
+
+	values, kind, rekeyed := slices.Clone(stored.values), updating, false
+	for i, c := range t.Columns {
+		if c.Volatile {
+			values[i] = schema.Value{}
+			if c.Identifying && !c.Generated {
+				kind, rekeyed = rekeying, true
+			}
+		}
+	}
+	for _, cell := range cells {
+		c := cell.Column
+		values[c.Index] = cell.Value
+		switch {
+		case c.Identifying:
+			kind = rekeying
+			rekeyed = rekeyed || slices.ContainsFunc(t.indexes, func(ix *index) bool { return slices.Contains(ix.key.Columns, c.Index) })
+		case c.Guarded:
+			kind = max(kind, checking)
+		}
+	}
+	if t.Triggers {
+		assign(w, &stored.stale, true)
+	} else if b, unknown := brokenBound(r.Table, values, cells); b != nil {
+		return refused(entry.RefuseBound(r.Table, *b))
+	} else if unknown {
+		kind = max(kind, checking)
+	}
+	assign(w, &stored.values, values)
+	t.stale = t.stale || rekeyed
+	w.disturb(r.Table, kind == rekeying)
+	w.fallible = w.fallible || kind != updating || t.Triggers
+	w.writes = append(w.writes, write{table: r.Table, kind: kind, key: r.Key, keyCells: r.KeyCells(), cells: cells, row: stored})
+	return Verdict{}, nil
+}
+
+// brokenBound returns a CHECK that a row fails, among those on the changed cells or,
+// with nil, all. It also reports whether one is left to the server for want of a value.
+func brokenBound(t *schema.Table, values []schema.Value, changed entry.Cells) (_ *schema.Bound, unknown bool) {
+	for i, b := range t.Bounds {
+		switch {
+		case changed != nil && !slices.ContainsFunc(b.Columns, func(c int) bool { return changed.Get(c).Kind != schema.Absent }):
+		case slices.ContainsFunc(b.Columns, func(c int) bool { return values[c].Kind == schema.Absent }):
+			unknown = true
+		case !t.Holds(b, values):
+			return &t.Bounds[i], unknown
+		}
+	}
+	return nil, unknown
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"slices"
+
+	sq "github.com/Masterminds/squirrel"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/schema"
+)
+
+// probeKeys is the most keys in one read. From 1,000 MariaDB turns IN into a join.
+const probeKeys = 500
+
+// probe builds the model: it reads the rows that the entries ask for.
+func (w *Wave) probe(entries [][]entry.Row) error {
+	for _, rows := range entries {
+		for i := range rows {
+			switch r := &rows[i]; {
+			case r.Op != entry.Insert:
+				w.model(r.Table).want(r)
+			case w.planner.Wary && !r.Table.Triggers:
+				w.model(r.Table).wantNew(r)
+			}
+		}
+	}
+	for _, t := range w.tables {
+		for _, ix := range t.indexes {
+			size := func(s *slot) int { return cellsSize(s.key) }
+			for slots := range chunks(ix.wanted, probeKeys, w.planner.Packet, size) {
+				if err := w.fill(t, ix, slots); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Wave) model(t *schema.Table) *table {
+	m := w.table(t)
+	if m == nil {
+		m = &table{Table: t}
+		for _, b := range t.Bounds {
+			for _, column := range b.Columns {
+				m.need(t.Columns[column])
+			}
+		}
+		w.tables = append(w.tables, m)
+	}
+	return m
+}
+
+func (t *table) want(r *entry.Row) {
+	ix := t.index(r.Key)
+	ix.finds = true
+	ix.want(r.KeyCells())
+	for _, cell := range r.Add {
+		t.need(cell.Column)
+	}
+	for _, cell := range r.If {
+		t.need(cell.Column)
+	}
+	if r.Newer != nil {
+		t.need(r.Newer)
+	}
+	for _, cell := range r.SetCells() {
+		// Whole-row upserts mostly leave these as they are, which makes them easy to batch.
+		if c := cell.Column; r.Op != entry.Ignore && (c.Identifying || c.Guarded && c.Type == schema.Integer) {
+			t.need(c)
+		}
+	}
+}
+
+func (t *table) wantNew(r *entry.Row) {
+	for _, key := range t.Keys {
+		cells := make(entry.Cells, len(key.Columns))
+		for i, column := range key.Columns {
+			cells[i] = entry.Cell{Column: t.Columns[column], Value: r.Cells.Get(column)}
+		}
+		if !slices.ContainsFunc(cells, func(c entry.Cell) bool {
+			return c.Value.Kind == schema.Absent || c.Value.Kind == schema.Null || Generates(c)
+		}) {
+			t.index(key).want(cells)
+		}
+	}
+}
+
+func (ix *index) want(key entry.Cells) {
+	if s, fresh := ix.slot(key); fresh {
+		ix.wanted = append(ix.wanted, s)
+	}
+}
+
+// fill reads the rows of some slots. A row comes back under its stored spelling, so a
+// slot that stays empty may still have one under a collation: such slots are asked for
+// again until none of them finds anything, or one alone does.
+func (w *Wave) fill(t *table, ix *index, slots []*slot) error {
+	found, err := w.read(t, slots)
+	if err != nil || found == nil || ix.exact || !ix.finds {
+		return err
+	}
+	if len(slots) == 1 {
+		slots[0].row = found
+		return nil
+	}
+	empty := slices.DeleteFunc(slices.Clone(slots), (*slot).live)
+	for part := range slices.Chunk(empty, (len(slots)+1)/2) {
+		if err := w.fill(t, ix, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read puts the rows of some slots into the model, and returns one of them.
+func (w *Wave) read(t *table, slots []*slot) (*row, error) {
+	keys := make([]entry.Cells, len(slots))
+	for i, s := range slots {
+		keys[i] = s.key
+	}
+	where, args := whereKeys(keys, nil)
+	query := sq.Select().From(schema.Quote(t.Name)).Where(where)
+	for _, c := range t.read {
+		query = query.Columns(c.ReadSQL())
+	}
+	if !w.planner.Unlocked {
+		query = query.Suffix("FOR UPDATE")
+	}
+	text, _ := query.MustSql()
+	var last *row
+	err := w.planner.Read(Statement{Table: t.Table, SQL: text, Args: args}, func(columns [][]byte) {
+		values := make([]schema.Value, len(t.Columns))
+		for i, c := range t.read {
+			values[c.Index] = c.FromSQL(columns[i])
+		}
+		last = t.load(values)
+	})
+	return last, err
+}
+
+// load files a stored row under each of its keys, unless another read has found it.
+func (t *table) load(values []schema.Value) *row {
+	r := &row{values: values}
+	for _, ix := range t.indexes {
+		if key, _ := t.keyOf(ix, values); key != nil {
+			s, _ := ix.slot(key)
+			if s.row != nil {
+				return s.row
+			}
+			s.row = r
+		}
+	}
+	return r
+}
