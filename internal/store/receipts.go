@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/plan"
+	"github.com/headpond/headpond/schema"
+)
+
+// Source is what a receipt is for: a letter for its kind, then its name.
+type Source string
+
+// BatchSource has as its sequence the number of the batch's entries that are settled.
+func BatchSource(batch string) Source { return Source("b" + batch) }
+
+// ClientSource has as its sequence the highest that is settled of a Go client's entries.
+func ClientSource(client string) Source { return Source("c" + client) }
+
+// EntrySource has the sequence 1, and the outcome of the entry with that id.
+func EntrySource(id string) Source { return Source("i" + id) }
+
+// Receipt says that all of a source up to a sequence is settled.
+type Receipt struct {
+	Source Source
+	Seq    int64
+	// Status is set for an EntrySource.
+	Status entry.Status
+	// Detail is a dead letter's reason, or a batch's counts.
+	Detail string
+}
+
+// statuses are by their number in headpond_receipts.
+var statuses = []entry.Status{"", entry.Applied, entry.Skipped, entry.Dead}
+
+// sourcesPerRead stays under the 1,000 from which MariaDB turns IN into a join.
+const sourcesPerRead = 500
+
+// Receipts returns the committed receipts of those sources that have one.
+func (s *Store) Receipts(ctx context.Context, queue QueueID, sources []Source) (map[Source]Receipt, error) {
+	found := map[Source]Receipt{}
+	if len(sources) == 0 {
+		return found, nil
+	}
+	return found, s.session(ctx, func(tx *Tx) error {
+		for chunk := range slices.Chunk(sources, tx.sourcesPerStatement()) {
+			st := withSources("SELECT source, seq, outcome, detail FROM headpond_receipts", queue, chunk)
+			if err := tx.query(ctx, "read receipts", st, func(columns [][]byte) {
+				r := Receipt{Source: Source(columns[0]), Seq: integer(columns[1]), Detail: string(columns[3])}
+				if n := integer(columns[2]); n > 0 && n < int64(len(statuses)) {
+					r.Status = statuses[n]
+				}
+				found[r.Source] = r
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (tx *Tx) sourcesPerStatement() int {
+	return max(1, min(sourcesPerRead, tx.Packet/(2*entry.MaxIDBytes+16)))
+}
+
+func withSources(head string, queue QueueID, sources []Source) plan.Statement {
+	st := statement(head+" WHERE queue_id = ? AND source IN (?"+strings.Repeat(",?", len(sources)-1)+")", intArg(queue))
+	for _, source := range sources {
+		st.Args = append(st.Args, bytesArg(string(source)))
+	}
+	return st
+}
+
+// AddReceipts writes the receipts of entries. If another shard's transaction has just
+// written one of them, this fails, and the entry is then found to be a repeat.
+func (tx *Tx) AddReceipts(ctx context.Context, queue QueueID, receipts []Receipt) error {
+	return tx.writeReceipts(ctx, queue, receipts, "")
+}
+
+// RaiseReceipts writes receipts, or replaces those of the same sources.
+func (tx *Tx) RaiseReceipts(ctx context.Context, queue QueueID, receipts []Receipt) error {
+	return tx.writeReceipts(ctx, queue, receipts, " ON DUPLICATE KEY UPDATE seq = GREATEST(seq, VALUES(seq)), "+
+		"written_at = VALUES(written_at), outcome = VALUES(outcome), detail = VALUES(detail)")
+}
+
+func (tx *Tx) writeReceipts(ctx context.Context, queue QueueID, receipts []Receipt, suffix string) error {
+	if len(receipts) == 0 {
+		return nil
+	}
+	var now schema.Value
+	if err := tx.raw(func(s *session) error { now = intArg(s.now().Unix()); return nil }); err != nil {
+		return failed("write receipts", err)
+	}
+	id := intArg(queue)
+	return tx.execAll(ctx, "write receipts", plan.Insert{
+		Table: "headpond_receipts", Columns: []string{"queue_id", "source", "seq", "written_at", "outcome", "detail"},
+		Suffix: suffix, Rows: len(receipts),
+		Fill: func(i int, values []schema.Value) {
+			r := &receipts[i]
+			values[0], values[1], values[2], values[3] = id, bytesArg(string(r.Source)), intArg(r.Seq), now
+			values[4], values[5] = intArg(slices.Index(statuses, r.Status)), schema.Value{Kind: schema.Null}
+			if r.Detail != "" {
+				values[5] = bytesArg(clip(r.Detail))
+			}
+		},
+	}.Statements(tx.Packet))
+}
+
+// DropReceipt forgets a source, so that its entry can run again.
+func (tx *Tx) DropReceipt(ctx context.Context, queue QueueID, source Source) error {
+	return tx.exec(ctx, "delete a receipt", withSources("DELETE FROM headpond_receipts", queue, []Source{source}))
+}

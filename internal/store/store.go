@@ -1,0 +1,86 @@
+// Package store is all of Headpond's use of MySQL: sessions and transactions, the
+// ownership token, receipts, dead letters, and the sorting of errors into those that
+// are an entry's fault and the rest.
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/headpond/headpond/internal/plan"
+)
+
+// Options tune a Store. The zero value suits a tool that owns no queue.
+type Options struct {
+	// Lease is how long an idle session may keep its locks.
+	Lease          time.Duration
+	MaxConnections int
+}
+
+// Store is a pool of sessions with one database.
+type Store struct {
+	db *sql.DB
+	// idle is the sessions' wait_timeout.
+	idle time.Duration
+}
+
+// Open returns a Store. It does no I/O, and leaves cfg as it is.
+func Open(cfg *mysql.Config, o Options) (*Store, error) {
+	if cfg == nil || cfg.DBName == "" {
+		return nil, errors.New("mysql: the DSN names no database: end it with /NAME")
+	}
+	lease, connections := cmp.Or(o.Lease, 10*time.Second), cmp.Or(o.MaxConnections, 4)
+	cfg = cfg.Clone()
+	if err := cfg.Apply(mysql.Charset("utf8mb4", "")); err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	cfg.InterpolateParams = true
+	cfg.RejectReadOnly = true // so that a demoted primary's connections are dropped
+	cfg.MultiStatements, cfg.ParseTime = false, false
+	cfg.MaxAllowedPacket = 0 // ask the server
+	cfg.Logger = &mysql.NopLogger{}
+	cfg.Timeout = cmp.Or(cfg.Timeout, 5*time.Second)
+	cfg.ReadTimeout = cmp.Or(cfg.ReadTimeout, max(3*lease, 10*time.Second))
+	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, cfg.ReadTimeout)
+	inner, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("mysql: %w", err)
+	}
+	db := sql.OpenDB(&connector{Connector: inner, address: cfg.Addr, idle: lease})
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	db.SetConnMaxIdleTime(lease / 2)
+	db.SetConnMaxLifetime(5 * time.Minute) // which also frees statements prepared for an old schema
+	return &Store{db: db, idle: lease}, nil
+}
+
+// Close closes all sessions.
+func (s *Store) Close() error { return s.db.Close() }
+
+// seconds spells a timeout for the server, which takes whole seconds.
+func seconds(d time.Duration) string { return strconv.Itoa(int((d + time.Second - 1) / time.Second)) }
+
+// session lends a session whose time zone does not matter, outside any transaction.
+func (s *Store) session(ctx context.Context, use func(*Tx) error) error {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return failed("connect", err)
+	}
+	tx := &Tx{conn: conn}
+	defer tx.Close(ctx)
+	if err := tx.raw(func(s *session) error { tx.Packet = s.packet; return nil }); err != nil {
+		return failed("connect", err)
+	}
+	return use(tx)
+}
+
+func (s *Store) query(ctx context.Context, doing string, st plan.Statement, row func([][]byte)) error {
+	return s.session(ctx, func(tx *Tx) error { return tx.query(ctx, doing, st, row) })
+}

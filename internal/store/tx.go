@@ -1,0 +1,130 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"iter"
+	"time"
+
+	"github.com/headpond/headpond/internal/plan"
+	"github.com/headpond/headpond/schema"
+)
+
+// rollbackTimeout bounds a rollback. Closing the connection does the same, later.
+const rollbackTimeout = 2 * time.Second
+
+// Tx is one session, and from Begin on a transaction in it. After any error but a
+// *Fault, the only thing left to do is Close.
+type Tx struct {
+	conn *sql.Conn
+	// Packet is the size of the largest statement.
+	Packet int
+
+	open bool
+	// reset undoes settings that only this transaction wanted.
+	reset string
+	// spoilt reports a session in an unknown state.
+	spoilt bool
+}
+
+// Session takes a session from the pool, and sets its time zone to the clock's offset.
+func (s *Store) Session(ctx context.Context, clock schema.Clock) (*Tx, error) {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return nil, failed("connect", err)
+	}
+	tx := &Tx{conn: conn}
+	if err := tx.raw(func(s *session) error {
+		tx.Packet = s.packet
+		return s.setOffset(ctx, clock.Offset)
+	}); err != nil {
+		tx.Close(ctx)
+		return nil, failed("set the time zone", err)
+	}
+	return tx, nil
+}
+
+func (tx *Tx) raw(use func(*session) error) error {
+	return tx.conn.Raw(func(conn any) error { return use(conn.(*session)) })
+}
+
+func (tx *Tx) exec(ctx context.Context, doing string, st plan.Statement) error {
+	return failed(doing, tx.raw(func(s *session) error { return s.exec(ctx, st) }))
+}
+
+func (tx *Tx) execAll(ctx context.Context, doing string, statements iter.Seq[plan.Statement]) error {
+	for st := range statements {
+		if err := tx.exec(ctx, doing, st); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) query(ctx context.Context, doing string, st plan.Statement, row func([][]byte)) error {
+	return failed(doing, tx.raw(func(s *session) error { return s.query(ctx, st, row) }))
+}
+
+// Begin starts the transaction.
+func (tx *Tx) Begin(ctx context.Context) error {
+	tx.open = true
+	return tx.exec(ctx, "start a transaction", statement("START TRANSACTION"))
+}
+
+// Write runs a wave's statements. The error may be a *Fault.
+func (tx *Tx) Write(ctx context.Context, w *plan.Wave) error {
+	for st := range w.Statements() {
+		if err := tx.raw(func(s *session) error { return s.exec(ctx, st) }); err != nil {
+			return blame(st.Table, err)
+		}
+	}
+	return nil
+}
+
+// Planner returns a planner that reads through this session. Its errors may be a *Fault.
+func (tx *Tx) Planner(ctx context.Context) *plan.Planner {
+	return &plan.Planner{Packet: tx.Packet, Read: func(st plan.Statement, row func([][]byte)) error {
+		if err := tx.raw(func(s *session) error { return s.query(ctx, st, row) }); err != nil {
+			return blame(st.Table, err)
+		}
+		return nil
+	}}
+}
+
+// Savepoint names a place in a transaction.
+type Savepoint string
+
+// Save sets or moves a savepoint.
+func (tx *Tx) Save(ctx context.Context, p Savepoint) error {
+	return tx.exec(ctx, "set a savepoint", statement("SAVEPOINT "+string(p)))
+}
+
+// Undo rolls back to a savepoint. It fails if the server has ended the transaction.
+func (tx *Tx) Undo(ctx context.Context, p Savepoint) error {
+	return tx.exec(ctx, "roll back to a savepoint", statement("ROLLBACK TO SAVEPOINT "+string(p)))
+}
+
+// Commit commits. After an error nobody knows whether it did.
+func (tx *Tx) Commit(ctx context.Context) error {
+	err := tx.exec(ctx, "commit", statement("COMMIT"))
+	tx.open, tx.spoilt = false, err != nil
+	return err
+}
+
+// Close rolls back what is not committed and gives the session back. It can be repeated,
+// and works when ctx has ended.
+func (tx *Tx) Close(ctx context.Context) {
+	if tx.open || tx.reset != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
+		defer cancel()
+		tx.spoilt = tx.spoilt || tx.open && tx.exec(ctx, "roll back", statement("ROLLBACK")) != nil
+		tx.spoilt = tx.spoilt || tx.reset != "" && tx.exec(ctx, "reset the session", statement(tx.reset)) != nil
+		tx.open, tx.reset = false, ""
+	}
+	// Both fail only if the session is gone already.
+	if tx.spoilt {
+		_ = tx.raw(func(*session) error { return driver.ErrBadConn })
+	}
+	_ = tx.conn.Close()
+}
