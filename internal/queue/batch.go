@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/redis/go-redis/v9"
@@ -94,16 +93,6 @@ type Tally struct{ Applied, Skipped, Dead int }
 func (l *Lease) Ack(ctx context.Context, b *Batch, t Tally) error {
 	return leaseError("ack", l.run(ctx, ackScript, []string{l.state, l.batches},
 		l.token, b.number, b.id, len(b.Entries), t.Applied, t.Skipped, t.Dead).Err())
-}
-
-// Wait blocks until the list has an entry or the time is up, and moves nothing.
-// It reports false if Redis would not wait, as when it is full.
-func (q *Queue) Wait(ctx context.Context, limit time.Duration) bool {
-	err := await(ctx, func() *redis.Cmd {
-		// The typed command would round the limit up to a second.
-		return q.rdb.Do(ctx, "blmove", q.List, q.List, "right", "right", limit.Seconds())
-	}).Err()
-	return err == nil || errors.Is(err, redis.Nil)
 }
 
 // Newest returns the entry at the list's tail, and false if there is none.

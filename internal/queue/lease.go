@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,8 +23,6 @@ var ErrLeaseLost = errors.New("another flusher took the queue over")
 // flushers that both believe they hold it are kept apart by MySQL.
 type Lease struct {
 	*Queue
-	// OldestAge is how long the oldest entry had waited, as the last owner knew it.
-	OldestAge time.Duration
 
 	token  string
 	length time.Duration
@@ -46,19 +45,22 @@ func (q *Queue) Acquire(ctx context.Context, flusher string, length time.Duratio
 		return nil, fmt.Errorf("redis: get the lease: %w", err)
 	}
 	l.last, l.reread, l.upTo = reply[0].(string), reply[1].(int64), reply[2].(int64)
-	l.OldestAge = time.Duration(reply[3].(int64)) * time.Millisecond
 	return l, nil
 }
 
-// Renew extends the lease, and records when the oldest entry arrived, in ms by
-// Redis's clock, or 0 if there is none.
-func (l *Lease) Renew(ctx context.Context, oldest int64) error {
-	return l.note(ctx, l.length, "oldest", oldest)
+// Note is what an owner tells others about its queue.
+type Note struct {
+	// Oldest is when the oldest entry arrived, in ms by Redis's clock, or 0 if there is none.
+	Oldest int64
+	// Held is why the queue makes no progress, if it does not.
+	Held string
+	// Waits are the queues whose barriers it waits for.
+	Waits []string
 }
 
-// SetHeld records why the queue makes no progress, or with "" that it does again.
-func (l *Lease) SetHeld(ctx context.Context, cause string) error {
-	return l.note(ctx, l.length, "held", cause)
+// Renew extends the lease.
+func (l *Lease) Renew(ctx context.Context, n Note) error {
+	return l.note(ctx, l.length, "oldest", n.Oldest, "held", n.Held, "waits", strings.Join(n.Waits, "\n"))
 }
 
 // Release ends the lease and leaves a cause, if any, for status to show.

@@ -39,6 +39,10 @@ func (q *Queue) Reshard(ctx context.Context, s *State) error {
 			return err
 		}
 	}
+	// Producers that have just seen a gate open push without looking at it.
+	if err := Sleep(ctx, gateGrace); err != nil {
+		return err
+	}
 	if err := settle(); err != nil {
 		return err
 	}

@@ -2,12 +2,12 @@
 -- Gets the lease if it is free or this flusher's; else bids for it.
 -- KEYS: state
 -- ARGV: flusher, token, lease in ms, number of queues that the flusher owns
--- Returns false, or {id of the last take, batches acked, batches taken, age of the oldest entry in ms}.
+-- Returns false, or {id of the last take, batches acked, batches taken}.
 local state, flusher, load = KEYS[1], ARGV[1], tonumber(ARGV[4])
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local owner, expires, bidder, bid, bidUntil, last, acks, takes, oldest = unpack(redis.call('HMGET', state,
-  'owner', 'expires', 'bidder', 'bid', 'bid_until', 'last', 'acks', 'takes', 'oldest'))
+local owner, expires, bidder, bid, bidUntil, last, acks, takes = unpack(redis.call('HMGET', state,
+  'owner', 'expires', 'bidder', 'bid', 'bid_until', 'last', 'acks', 'takes'))
 
 if owner and owner ~= flusher and tonumber(expires) > now then
   if not bidder or bidder == flusher or tonumber(bid) > load or tonumber(bidUntil) < now then
@@ -17,5 +17,4 @@ if owner and owner ~= flusher and tonumber(expires) > now then
 end
 redis.call('HSET', state, 'owner', flusher, 'token', ARGV[2], 'expires', now + ARGV[3], 'waits', '')
 redis.call('HDEL', state, 'bidder', 'bid', 'bid_until')
-oldest = tonumber(oldest) or 0
-return {last or '', tonumber(acks) or 0, tonumber(takes) or 0, oldest > 0 and now - oldest or 0}
+return {last or '', tonumber(acks) or 0, tonumber(takes) or 0}

@@ -1,0 +1,182 @@
+package flusher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/plan"
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/schema"
+)
+
+// batch is the entries of one take on their way to the ack.
+type batch struct {
+	*queue.Batch
+	items    []item
+	snapshot *snapshot
+	// tables are those whose definitions the items depend on.
+	tables    []*schema.Table
+	footprint *plan.Footprint
+	// marks are the receipts that the batch will write.
+	marks     marks
+	followUps bool
+
+	// turn closes when the batch before is committed, and committed when this one is.
+	turn, committed chan struct{}
+	// abandoned reports, once committed is closed, that a stop left tasks undone.
+	abandoned atomic.Bool
+
+	// settled counts the leading items that are committed, and tally how.
+	settled int
+	tally   queue.Tally
+	parents parents
+}
+
+// item is an entry and what has become of it.
+type item struct {
+	entry.Entry
+	raw string
+	// name names the receipt that holds the outcome: the "@id", or one made for an entry
+	// whose outcome is needed after a crash. It is empty for any other.
+	name    string
+	refusal *entry.Refusal
+	outcome entry.Outcome
+	state   itemState
+	// receipted and reported say that those steps were taken ahead of the batch's.
+	receipted, reported bool
+}
+
+type itemState uint8
+
+const (
+	fresh     itemState = iota
+	repeat              // of an entry that came before
+	recovered           // settled by an earlier owner
+)
+
+// pending reports that the item has rows to write, or a task to run.
+func (it *item) pending() bool { return it.state == fresh && it.refusal == nil }
+
+func (it *item) decide(v plan.Verdict) {
+	switch v.Result {
+	case plan.Applied:
+		it.outcome = entry.Outcome{Status: entry.Applied}
+	case plan.Refused:
+		it.outcome = entry.Outcome{Status: entry.Dead, Reason: v.Reason}
+	default:
+		it.outcome = entry.Outcome{Status: entry.Skipped}
+	}
+}
+
+// decode reads a batch's entries and finds those that are not to be applied again.
+func (t *term) decode(ctx context.Context, b *batch) error {
+	for again := true; again; {
+		b.snapshot = t.schemas.current.Load()
+		var err error
+		if b.items, err = decodeAll(b.snapshot, t.spec, b.Entries); err != nil {
+			return err
+		}
+		for i := range b.items {
+			b.items[i].setName(b.Source, i, t.handler != nil)
+		}
+		if err := t.findRepeats(ctx, b); err != nil {
+			return err
+		}
+		if again, err = t.awaitMigration(ctx, b); err != nil {
+			return err
+		}
+	}
+	b.footprint, b.tables = footprintOf(b.snapshot, b.items)
+	for i := range b.items {
+		if it := &b.items[i]; it.pending() {
+			t.pace.debt += float64(max(len(it.Rows), 1))
+			b.followUps = b.followUps || len(it.Then) > 0
+		}
+	}
+	return nil
+}
+
+func decodeAll(s *snapshot, spec *queue.Spec, entries []string) ([]item, error) {
+	decoder, items := s.decoder(spec), make([]item, len(entries))
+	for i, raw := range entries {
+		it := &items[i]
+		it.raw = raw
+		var err error
+		if spec.Table == "" {
+			_, err = decoder.DecodeTask(raw, &it.Entry)
+		} else {
+			err = decoder.Decode(raw, &it.Entry)
+		}
+		if err == nil {
+			continue
+		}
+		var ok bool
+		if it.refusal, ok = errors.AsType[*entry.Refusal](err); !ok {
+			return nil, err
+		}
+		it.outcome = entry.Outcome{Status: entry.Dead, Reason: it.refusal.Reason}
+	}
+	return items, nil
+}
+
+func (it *item) setName(batch string, index int, task bool) {
+	switch {
+	case it.ID != "":
+		it.name = it.ID
+	case !task && it.Reply == "" && it.Notify == "":
+	case it.Source != "":
+		it.name = it.Source + "." + strconv.FormatInt(it.Seq, 10)
+	default:
+		it.name = batch + "." + strconv.Itoa(index)
+	}
+}
+
+// footprintOf returns what the items write, and the tables that they or their refusals
+// depend on: an entry is dead only if the schema that refused it is current.
+func footprintOf(s *snapshot, items []item) (*plan.Footprint, []*schema.Table) {
+	var (
+		f       plan.Footprint
+		refused []*schema.Table
+	)
+	for i := range items {
+		switch it := &items[i]; {
+		case it.pending():
+			f.Add(it.Rows)
+		case it.state == fresh:
+			if t := s.tables[it.refusal.Table]; t != nil && !slices.Contains(refused, t) {
+				refused = append(refused, t)
+			}
+		}
+	}
+	return &f, append(slices.DeleteFunc(refused, func(t *schema.Table) bool { return slices.Contains(f.Tables, t) }), f.Tables...)
+}
+
+// tallied adds items that are being settled to a tally.
+func tallied(t queue.Tally, items []item) queue.Tally {
+	for i := range items {
+		switch it := &items[i]; {
+		case it.state == repeat || it.outcome.Status == entry.Skipped:
+			t.Skipped++
+		case it.outcome.Status == entry.Dead:
+			t.Dead++
+		default:
+			t.Applied++
+		}
+	}
+	return t
+}
+
+// A batch's receipt keeps its tally, for an owner that finds it committed.
+const tallyFormat = "%d %d %d"
+
+func formatTally(t queue.Tally) string { return fmt.Sprintf(tallyFormat, t.Applied, t.Skipped, t.Dead) }
+
+func parseTally(text string) (t queue.Tally) {
+	_, _ = fmt.Sscanf(text, tallyFormat, &t.Applied, &t.Skipped, &t.Dead) // none if there is no receipt
+	return t
+}

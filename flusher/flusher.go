@@ -1,0 +1,113 @@
+package flusher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/internal/store"
+)
+
+var errNotRunning = errors.New("the flusher is not running")
+
+// Flusher serves queues. It runs one Run or Drain at a time.
+type Flusher struct {
+	cfg     Config
+	redis   *queue.Client
+	mysql   *mysql.Config
+	metrics *metrics
+
+	running  atomic.Bool
+	notReady atomic.Pointer[error]
+}
+
+// New checks a configuration and returns a Flusher. It does no I/O.
+//
+// The Flusher opens its own sessions with MySQL, as it needs settings of its own. An idle
+// queue blocks on one of rdb's connections while its pool is at least twice the number of
+// queues, and polls otherwise.
+func New(rdb redis.UniversalClient, db *mysql.Config, cfg Config) (*Flusher, error) {
+	if rdb == nil || db == nil {
+		return nil, errors.New("a flusher needs a Redis client and a MySQL configuration")
+	}
+	f := &Flusher{cfg: cfg.withDefaults(), redis: queue.NewClient(rdb, cfg.Prefix), mysql: db.Clone()}
+	if err := f.cfg.validate(); err != nil {
+		return nil, err
+	}
+	if _, err := parseZone(cfg.TimeZone); err != nil {
+		return nil, err
+	}
+	s, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	if f.metrics, err = newMetrics(cfg.Registerer); err != nil {
+		return nil, fmt.Errorf("register the metrics: %w", err)
+	}
+	f.notReady.Store(&errNotRunning)
+	return f, nil
+}
+
+func (f *Flusher) open() (*store.Store, error) {
+	return store.Open(f.mysql, store.Options{Lease: f.cfg.Lease, MaxConnections: f.cfg.MaxConnections})
+}
+
+// Run serves the queues until ctx ends. It then finishes the batches under way, for at
+// most ShutdownGrace, hands its queues over and returns nil.
+//
+// At the start it waits for a server that is down, and returns an error for what waiting
+// cannot mend: a wrong login, a missing table or grant, or a Redis that may evict. Once
+// started it never fails. A queue that meets an error is held and tried again.
+func (f *Flusher) Run(ctx context.Context) error {
+	err := f.serve(ctx, false, func(*process) error {
+		<-ctx.Done()
+		return nil
+	})
+	if ctx.Err() != nil {
+		return nil // stopped while it waited for a server
+	}
+	return err
+}
+
+// Drain is Run that returns nil once all that was queued and due at its start is settled,
+// by this flusher or another. It returns an error, which names the cause, if a queue makes
+// no progress for StallTimeout or ctx ends.
+func (f *Flusher) Drain(ctx context.Context) error {
+	return f.serve(ctx, true, func(p *process) error { return p.drain(ctx) })
+}
+
+// Ready returns nil if the flusher has started and is not stopping, and otherwise why not.
+// A held queue does not count: the flusher is still doing all that can be done.
+func (f *Flusher) Ready() error {
+	if err := f.notReady.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// serve starts a process and keeps it running for the length of a call.
+func (f *Flusher) serve(ctx context.Context, draining bool, during func(*process) error) error {
+	if !f.running.CompareAndSwap(false, true) {
+		return errors.New("the flusher is already running")
+	}
+	defer f.running.Store(false)
+	s, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	p := newProcess(ctx, f, s, draining)
+	defer p.shutDown()
+	defer f.notReady.Store(&errNotRunning)
+	if err := p.start(); err != nil {
+		return err
+	}
+	f.notReady.Store(nil)
+	return during(p)
+}

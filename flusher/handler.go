@@ -1,0 +1,63 @@
+package flusher
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+)
+
+// Defaults for the fields of Handler that are left at zero.
+const (
+	DefaultConcurrency = 4
+	DefaultMaxAttempts = 5
+	DefaultRetryDelay  = time.Second
+	DefaultTaskTimeout = time.Minute
+)
+
+// Task is one entry of a task queue.
+type Task struct {
+	// ID is the same at every attempt, also after a crash. It is the entry's "@id" if
+	// it has one. Pass it on as the idempotency key of an outside effect.
+	ID string
+	// Payload is the entry's "@payload" if it has one, else its bytes as pushed.
+	Payload []byte
+	// Attempt counts from 1, and starts again under a new owner.
+	Attempt int
+}
+
+// Handler runs the tasks of one queue. Set one of Handle and HandleBatch.
+//
+// SQL run on tx takes effect exactly once: it commits together with the task's receipt.
+// Anything else that the function does happens at least once. The function must not
+// commit or roll back tx, or run a statement that does, such as DDL. An error or a
+// panic undoes its SQL. The text of the last error becomes the dead letter's reason.
+type Handler struct {
+	// Handle gets each task in a transaction of its own.
+	Handle func(ctx context.Context, tx *sql.Tx, task Task) error
+	// HandleBatch gets up to BatchSize tasks (by default 100) in one transaction. After
+	// an error each task is tried alone, so a good task runs at most twice.
+	HandleBatch func(ctx context.Context, tx *sql.Tx, tasks []Task) error
+
+	// Concurrency is how many calls run at once. Tasks start in order and may finish
+	// in any.
+	Concurrency int
+	// MaxAttempts is how often a task is tried before it becomes a dead letter. A failure
+	// of MySQL itself does not count.
+	MaxAttempts int
+	// RetryDelay is the wait after the first failure. It doubles each time, up to a minute.
+	RetryDelay time.Duration
+	// Timeout ends the context of each call. It is also how long a frozen flusher can
+	// keep the locks that a call took.
+	Timeout time.Duration
+}
+
+func (h Handler) validate() error {
+	switch {
+	case (h.Handle == nil) == (h.HandleBatch == nil):
+		return errors.New("set one of Handle and HandleBatch")
+	case h.Concurrency < 0 || h.MaxAttempts < 0 || h.RetryDelay < 0 || h.Timeout < 0:
+		return errors.New("its settings cannot be negative")
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package flusher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headpond/headpond/internal/queue"
+)
+
+const (
+	// parentRetry is how often a child is tried again while its barrier is not passed.
+	parentRetry = 200 * time.Millisecond
+	// cycleAfter is how long a cycle of waits must last to be believed, as what owners
+	// say of their waits is a heartbeat old.
+	cycleAfter = time.Second
+)
+
+// parents is a batch's waits for rows that its foreign keys point to. One barrier for each
+// parent table serves the whole batch, as all of its entries were queued before.
+type parents struct {
+	barriers map[string]queue.Barriers
+	// stuckAt is when the batch last moved, and cycleAt when it was first seen in a cycle since.
+	stuckAt, cycleAt time.Time
+	// gaveUp ends a cycle: children are orphans until an entry is applied, which may
+	// be what the other queues wait for.
+	gaveUp bool
+}
+
+// mayCome reports whether a missing parent may still be waiting in a queue.
+func (p *parents) mayCome(table string, applied bool) bool {
+	pending, looked := p.barriers[table]
+	return !looked || len(pending) > 0 && (!p.gaveUp || applied)
+}
+
+func (p *parents) committed() { p.stuckAt, p.cycleAt, p.gaveUp = time.Time{}, time.Time{}, false }
+
+// awaitParent waits a little for the queues of a table. The caller holds no transaction,
+// whose gap lock would keep the parent out.
+func (t *term) awaitParent(ctx context.Context, b *batch, table string) (err error) {
+	if t.taking.Err() != nil {
+		return errStopping
+	}
+	p := &b.parents
+	pending, looked := p.barriers[table]
+	if !looked {
+		t.meters.retried(causeParent)
+		if pending, err = t.parentBarriers(ctx, table); err != nil {
+			return err
+		}
+	}
+	for until := time.Now().Add(parentRetry); len(pending) > 0 && time.Now().Before(until); {
+		if err := queue.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+		if pending, err = pending.Pending(ctx); err != nil {
+			return err
+		}
+	}
+	if p.barriers == nil {
+		p.barriers = map[string]queue.Barriers{}
+	}
+	if p.barriers[table] = pending; len(pending) == 0 {
+		return nil
+	}
+	return t.noteWait(ctx, p, pending)
+}
+
+func (t *term) parentBarriers(ctx context.Context, table string) (queue.Barriers, error) {
+	specs, err := t.redis.Specs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := []string{table}
+	for _, s := range specs {
+		if s.Value.Table == table && s.Value.Name != table {
+			names = append(names, s.Value.Name)
+		}
+	}
+	barriers, err := t.redis.Barriers(ctx, names...)
+	// A parent further down this very queue comes too late.
+	return slices.DeleteFunc(barriers, func(b *queue.Barrier) bool { return b.Name == t.queue.Name }), err
+}
+
+// noteWait tells others what this queue waits for, and gives up if they wait for it in turn.
+func (t *term) noteWait(ctx context.Context, p *parents, pending queue.Barriers) error {
+	names := make([]string, len(pending))
+	for i, b := range pending {
+		names[i] = b.Name
+		if b.State.Held == "" && b.State.Expires > b.State.Now && !b.State.Paused {
+			t.progress.Add(1) // the parent's queue moves, so this one is not stuck
+		}
+	}
+	t.waits.Store(&names)
+	now := time.Now()
+	if p.stuckAt.IsZero() {
+		p.stuckAt = now
+	} else if now.Sub(p.stuckAt) > cycleAfter {
+		t.health.set(missingParent, fmt.Sprintf("a row waits for its parent, which may be in queue %s", strings.Join(names, ", ")))
+	}
+	cycle, err := t.leadsBack(ctx, names, map[string]bool{})
+	switch {
+	case !cycle:
+		p.cycleAt = time.Time{}
+	case p.cycleAt.IsZero():
+		p.cycleAt = now
+	default:
+		p.gaveUp = now.Sub(p.cycleAt) > cycleAfter
+	}
+	return err
+}
+
+// leadsBack reports whether waits lead from some queues to this one. It goes only through
+// names above its own, so just one queue of a cycle sees it.
+func (t *term) leadsBack(ctx context.Context, names []string, seen map[string]bool) (bool, error) {
+	for _, name := range names {
+		if name == t.queue.Name {
+			return true, nil
+		}
+		if name < t.queue.Name || seen[name] {
+			continue
+		}
+		seen[name] = true
+		state, err := t.redis.Queue(name).State(ctx)
+		if err != nil {
+			return false, err
+		}
+		if state.Expires < state.Now {
+			continue
+		}
+		if found, err := t.leadsBack(ctx, strings.Split(state.Waits, "\n"), seen); found || err != nil {
+			return found, err
+		}
+	}
+	return false, nil
+}
+
+func (t *term) stopWaiting() {
+	t.waits.Store(new([]string))
+	t.health.set(missingParent, "")
+}

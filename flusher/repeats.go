@@ -1,0 +1,121 @@
+package flusher
+
+import (
+	"context"
+	"slices"
+
+	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/plan"
+	"github.com/headpond/headpond/internal/store"
+)
+
+// marks are sequences by source.
+type marks map[store.Source]int64
+
+// uncommitted is the batches that have been started and may not have committed yet.
+type uncommitted struct {
+	batches []uncommittedBatch
+	// last closes when the newest of them is committed.
+	last chan struct{}
+}
+
+type uncommittedBatch struct {
+	marks     marks
+	footprint *plan.Footprint
+	committed <-chan struct{}
+}
+
+func (u *uncommitted) add(b *batch) {
+	u.batches = append(u.batches, uncommittedBatch{b.marks, b.footprint, b.committed})
+	u.last = b.committed
+}
+
+// forgetCommitted must come before receipts are read, not after: then each batch is in one
+// place or the other.
+func (u *uncommitted) forgetCommitted() {
+	u.batches = slices.DeleteFunc(u.batches, func(b uncommittedBatch) bool { return closed(b.committed) })
+}
+
+func (u *uncommitted) mark(source store.Source) (seq int64) {
+	for _, b := range u.batches {
+		seq = max(seq, b.marks[source])
+	}
+	return seq
+}
+
+func (u *uncommitted) footprints() []*plan.Footprint {
+	all := make([]*plan.Footprint, len(u.batches))
+	for i, b := range u.batches {
+		all[i] = b.footprint
+	}
+	return all
+}
+
+// sources returns an item's identities, of which either may be empty. Tasks finish in any
+// order, so each has a receipt of its own and none is covered by its client's.
+func (it *item) sources(task bool) (own, client store.Source) {
+	if it.ID != "" || task {
+		own = store.EntrySource(it.name)
+	}
+	if it.Source != "" && !task {
+		client = store.ClientSource(it.Source)
+	}
+	return own, client
+}
+
+// findRepeats marks the items that are settled already, or will be by an item before them.
+func (t *term) findRepeats(ctx context.Context, b *batch) error {
+	t.uncommitted.forgetCommitted()
+	task := t.handler != nil
+	b.marks = marks{}
+	var sources []store.Source
+	if b.Recovered {
+		sources = append(sources, store.BatchSource(b.Source))
+	}
+	eachIdentified(b.items, task, func(_ *item, own, client store.Source) {
+		for _, source := range [...]store.Source{own, client} {
+			if _, listed := b.marks[source]; source != "" && !listed {
+				b.marks[source] = t.uncommitted.mark(source)
+				sources = append(sources, source)
+			}
+		}
+	})
+	receipts, err := t.store.Receipts(ctx, t.receipts, sources)
+	if err != nil {
+		return err
+	}
+	for source, r := range receipts {
+		b.marks[source] = max(b.marks[source], r.Seq)
+	}
+
+	whole := receipts[store.BatchSource(b.Source)]
+	b.settled, b.tally = int(whole.Seq), parseTally(whole.Detail)
+	for i := range b.settled {
+		b.items[i].state = recovered
+	}
+	eachIdentified(b.items[b.settled:], task, func(it *item, own, client store.Source) {
+		switch {
+		case task && b.Recovered && receipts[own].Seq > 0:
+			it.state, it.outcome = recovered, entry.Outcome{Status: receipts[own].Status}
+			delete(receipts, own)
+		case own != "" && b.marks[own] > 0 || client != "" && b.marks[client] >= it.Seq:
+			it.state = repeat
+		default:
+			if own != "" {
+				b.marks[own] = 1
+			}
+			if client != "" {
+				b.marks[client] = it.Seq
+			}
+		}
+	})
+	return nil
+}
+
+func eachIdentified(items []item, task bool, visit func(it *item, own, client store.Source)) {
+	for i := range items {
+		if own, client := items[i].sources(task); own != "" || client != "" {
+			visit(&items[i], own, client)
+		}
+	}
+}
