@@ -151,7 +151,7 @@ func (r *replies) read(shard *queue.Queue) {
 	for r.wanted(shard.Name) {
 		// The outcomes stay in the stream through any error, so there is only to try again.
 		if shard.ReadReplies(r.ctx, r.client, r.deliver) != nil {
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(retryPause)
 		}
 	}
 }

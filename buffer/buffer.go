@@ -3,8 +3,6 @@ package buffer
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -15,6 +13,9 @@ import (
 	"github.com/headpond/headpond/internal/queue"
 	"github.com/headpond/headpond/schema"
 )
+
+// retryPause is the time between tries of a read while Redis fails.
+const retryPause = 100 * time.Millisecond
 
 // Buffer queues entries in Redis. It is safe for concurrent use, and is fastest when a
 // whole program shares one.
@@ -33,6 +34,7 @@ type Buffer struct {
 	lanes   registry[laneKey, lane]
 	doors   sync.Pool
 	replies replies
+	events  *queue.Listener
 
 	pendingBytes atomic.Int64
 }
@@ -61,6 +63,7 @@ func New(rdb redis.UniversalClient, options ...Option) *Buffer {
 	b.lanes.make = b.newLane
 	b.doors.New = b.newDoor
 	b.replies.init(b.ctx)
+	b.events = b.redis.Listener(b.ctx)
 	return b
 }
 
@@ -125,7 +128,7 @@ func (b *Buffer) Encode(ctx context.Context, e Entry) (Encoded, error) {
 		return Encoded{}, err
 	}
 	if layout.err != nil && layout.value.Shards == 0 {
-		return Encoded{}, fmt.Errorf("headpond: %w", layout.err)
+		return Encoded{}, wrap(layout.err)
 	}
 	q := b.redis.Queue(queue.ShardName(a.queue, a.shard(layout.value.Shards)))
 	out := Encoded{Key: q.Delayed, Text: a.Text, Score: a.Score}
@@ -141,7 +144,7 @@ func (b *Buffer) Encode(ctx context.Context, e Entry) (Encoded, error) {
 	case queue.After:
 		now, err := q.State(ctx)
 		if err != nil {
-			return Encoded{}, fmt.Errorf("headpond: %w", err)
+			return Encoded{}, wrap(err)
 		}
 		out.Score += float64(now.Now + 1)
 	}
@@ -160,7 +163,7 @@ func (b *Buffer) Cancel(ctx context.Context, queue, id string) (bool, error) {
 	}
 	state, err := b.redis.Queue(queue).State(ctx)
 	if err != nil {
-		return false, fmt.Errorf("headpond: %w", err)
+		return false, wrap(err)
 	}
 	found, err := b.redis.Cancel(ctx, queue, state.MostShards, id)
 	if err != nil {
@@ -183,14 +186,23 @@ func (b *Buffer) Flush(ctx context.Context, queues ...string) error {
 	}
 	ctx, stop := b.untilClosed(ctx)
 	defer stop()
-	barriers, err := b.redis.Barriers(ctx, queues...)
-	if err == nil {
-		err = barriers.Wait(ctx)
+	// The barriers outlast a failover, so that entries pushed meanwhile are not waited for.
+	var barriers queue.Barriers
+	for {
+		var err error
+		if barriers == nil {
+			barriers, err = b.redis.Barriers(ctx, queues...)
+		}
+		if err == nil {
+			err = barriers.Wait(ctx)
+		}
+		if err == nil || ctx.Err() != nil || !queue.Passing(err) {
+			return wrap(err)
+		}
+		if ended := queue.Sleep(ctx, retryPause); ended != nil {
+			return wrap(after(ended, err))
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("headpond: flush: %w", err)
-	}
-	return nil
 }
 
 // Close refuses further calls, ends those that wait for outcomes or events, and returns
@@ -211,12 +223,4 @@ func (b *Buffer) untilClosed(ctx context.Context) (context.Context, func()) {
 		stop()
 		cancel(nil)
 	}
-}
-
-// contextError says why ctx ended, in a way that matches both its error and its cause.
-func contextError(ctx context.Context) error {
-	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-	return ctx.Err()
 }

@@ -1,6 +1,7 @@
 package buffer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -55,4 +56,22 @@ func unknown(cause error) error {
 	default:
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 	}
+}
+
+func wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("headpond: %w", err)
+}
+
+// after adds to the reason for giving up the text of the last failure.
+func after(reason, failure error) error { return fmt.Errorf("%w, after: %s", reason, failure.Error()) }
+
+// contextError says why ctx ended, in a way that matches both its error and its cause.
+func contextError(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
+	}
+	return ctx.Err()
 }

@@ -23,7 +23,14 @@ func TestMain(m *testing.M) {
 	testenv.Main(m)
 }
 
-const eventsKey = "headpond:{events}"
+const (
+	eventsKey = "headpond:{events}"
+	eventsDDL = `CREATE TABLE events (id BIGINT AUTO_INCREMENT PRIMARY KEY, seq INT NOT NULL)`
+	ordersDDL = `CREATE TABLE orders (id BIGINT UNSIGNED PRIMARY KEY, status VARCHAR(10) NOT NULL DEFAULT 'new',
+		total DECIMAL(12,2) NOT NULL DEFAULT 0, note VARCHAR(20), version INT NOT NULL DEFAULT 0)`
+	itemsDDL = `CREATE TABLE items (order_id BIGINT UNSIGNED, line INT, qty INT NOT NULL CHECK (qty > 0),
+		PRIMARY KEY (order_id, line))`
+)
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -109,4 +116,10 @@ func wantEffective(tb testing.TB, rdb redis.UniversalClient, want ...int) {
 	if got := effective(tb, rdb); !slices.Equal(got, want) {
 		tb.Fatalf("the queue comes to %v, want %v", got, want)
 	}
+}
+
+func dial(tb testing.TB, addr string) *redis.Client {
+	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	tb.Cleanup(func() { _ = rdb.Close() })
+	return rdb
 }

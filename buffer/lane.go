@@ -11,6 +11,10 @@ import (
 	"github.com/headpond/headpond/internal/queue"
 )
 
+// probeGrace is how long a call that waited for room stays for the answer to its last
+// try. That is nearly always "full", which is of more use than "outcome unknown".
+const probeGrace = 50 * time.Millisecond
+
 // laneKey names a lane. Priority entries have their own, so that they do not wait
 // behind entries for which there is no room.
 type laneKey struct {
@@ -153,25 +157,39 @@ func (l *lane) wait(c *call) error {
 		l.mu.Lock()
 	}
 	defer l.mu.Unlock()
-	if c.state == finished {
-		return c.err
-	}
 	c.gone = true
-	err := contextError(c.ctx)
-	if errors.Is(l.obstacle, ErrFull) {
-		err = fmt.Errorf("%w: %w", l.obstacle, err)
-	} else if l.obstacle != nil {
-		err = fmt.Errorf("%w, after: %s", err, l.obstacle.Error())
+	if c.state == sent && errors.Is(l.obstacle, ErrFull) {
+		l.mu.Unlock()
+		select {
+		case <-c.done:
+		case <-time.After(probeGrace):
+		}
+		l.mu.Lock()
 	}
-	if c.state == sent {
-		return unknown(err)
-	}
-	if c.state == waiting {
+	switch c.state {
+	case waiting:
 		i := slices.Index(l.waiting, c)
 		l.waiting = slices.Delete(l.waiting, i, i+1)
-		l.finish(c, err)
+		l.finish(c, l.ended(c))
+	case boarding:
+		return l.ended(c)
+	case sent:
+		return unknown(l.ended(c))
+	case finished:
 	}
-	return err
+	return c.err
+}
+
+// ended is the error of a call whose context has ended.
+func (l *lane) ended(c *call) error {
+	switch err := contextError(c.ctx); {
+	case errors.Is(l.obstacle, ErrFull):
+		return fmt.Errorf("%w: %w", l.obstacle, err)
+	case l.obstacle != nil:
+		return after(err, l.obstacle)
+	default:
+		return err
+	}
 }
 
 // finish lets go of a call.

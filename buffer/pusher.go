@@ -73,13 +73,6 @@ func (l *lane) step(ctx context.Context, hasty bool) {
 	}
 }
 
-func wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("headpond: %w", err)
-}
-
 // board forms a push and numbers its entries.
 func (l *lane) board() {
 	first := l.waiting[0]
@@ -214,7 +207,7 @@ func (l *lane) settle(err error) {
 func (l *lane) putBack(calls []*call) {
 	calls = slices.DeleteFunc(calls, func(c *call) bool {
 		if c.state = waiting; c.gone {
-			l.finish(c, nil)
+			l.finish(c, l.ended(c))
 		}
 		return c.gone
 	})
@@ -238,7 +231,7 @@ func (l *lane) stillWaits(c *call) bool {
 func (l *lane) dismiss() {
 	err := l.obstacle
 	if l.b.ctx.Err() != nil {
-		err = fmt.Errorf("%w, after: %s", ErrClosed, err.Error())
+		err = after(ErrClosed, err)
 	}
 	l.waiting = slices.DeleteFunc(l.waiting, func(c *call) bool {
 		if !l.stillWaits(c) {

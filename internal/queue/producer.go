@@ -183,9 +183,15 @@ func (q *Producer) pushError(ctx context.Context, err error, written bool) error
 	if cluster, ok := q.rdb.(clustered); ok {
 		cluster.ReloadState(ctx)
 	}
+	_, answered := errors.AsType[redis.Error](err)
+	unknown := written && !answered
+	return &PushError{Unknown: unknown, Passing: unknown || Passing(err), Err: err}
+}
+
+// Passing reports whether a command that failed may succeed if it is tried again.
+func Passing(err error) bool {
 	if _, answered := errors.AsType[redis.Error](err); answered {
-		starts := func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) }
-		return &PushError{Passing: slices.ContainsFunc(passingReplies, starts), Err: err}
+		return slices.ContainsFunc(passingReplies, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 	}
-	return &PushError{Unknown: written, Passing: written || !errors.Is(err, redis.ErrClosed), Err: err}
+	return !errors.Is(err, redis.ErrClosed)
 }
