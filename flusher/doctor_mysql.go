@@ -97,7 +97,7 @@ func (d *doctor) examineZone(ctx context.Context, v store.Variables) {
 	}
 	zone := server
 	if d.config.TimeZone != "" {
-		if zone, err = namedZone(d.config.TimeZone); c.failed(err) {
+		if zone, err = parseZone(d.config.TimeZone); c.failed(err) {
 			return
 		}
 	}
@@ -209,12 +209,4 @@ func (d *doctor) examineIDs(ctx context.Context, c check, table string) {
 	default:
 		c.ok(detail)
 	}
-}
-
-func namedZone(name string) (*time.Location, error) {
-	if t, err := time.Parse("-07:00", name); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(name, offset), nil
-	}
-	return time.LoadLocation(name)
 }

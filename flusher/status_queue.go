@@ -22,8 +22,12 @@ const (
 	ConditionIdle    Condition = "idle" // nothing is due
 )
 
-// secondsWarningLasts is how long status recalls a delay that was given in seconds.
-const secondsWarningLasts = time.Hour
+const (
+	// secondsWarningLasts is how long status recalls a delay that was given in seconds.
+	secondsWarningLasts = time.Hour
+	// A held queue has no owner between tries. After heldLasts with no try, its flusher is gone.
+	heldLasts = 30 * time.Second
+)
 
 // QueueStatus is one queue, with all of its shards added up.
 type QueueStatus struct {
@@ -34,7 +38,7 @@ type QueueStatus struct {
 	Condition Condition `json:"condition"`
 	// Owners are the flushers that hold the leases of its shards.
 	Owners []string `json:"owners"`
-	// Held is why the queue makes no progress, as its owner, or the last one, reported.
+	// Held is why the queue makes no progress. Between tries it has no owner.
 	Held   string `json:"held,omitempty"`
 	Paused bool   `json:"paused"`
 	// Limit is the cap on rows a second, or 0.
@@ -106,6 +110,10 @@ func (i *Inspector) queueStatus(ctx context.Context, name string, known *survey)
 		if state.Expires <= state.Now {
 			state.Owner = ""
 			ownerless = ownerless || shard < first.Shards || state.Backlog() > 0
+			if state.Held != "" && state.Noted < state.Now-heldLasts.Milliseconds() {
+				q.warn("its last owner left it held: %s", state.Held)
+				state.Held = ""
+			}
 		}
 		if shard >= first.MostShards {
 			q.warn("%s is pushed to, but the queue has no shard %d", keys.List, shard)

@@ -112,7 +112,7 @@ func TestStatusForgetsAnOwnerWhoseLeaseEnded(t *testing.T) {
 	s.Push("events", seqs(1, 1)...)
 	lease, err := queue.NewClient(s.Redis, "").Queue("events").Acquire(t.Context(), "frozen", time.Hour, 0)
 	s.Must(err)
-	s.Must(lease.Renew(t.Context(), s.State("events").Now-time.Hour.Milliseconds()))
+	s.Must(lease.Renew(t.Context(), queue.Note{Oldest: s.State("events").Now - time.Hour.Milliseconds()}))
 	if q := statusOf(s, nil).Queue("events"); !slices.Equal(q.Owners, []string{"frozen"}) || q.Condition != flusher.ConditionFlowing {
 		t.Errorf("within the lease: %+v", q)
 	}
@@ -120,6 +120,17 @@ func TestStatusForgetsAnOwnerWhoseLeaseEnded(t *testing.T) {
 	if q := statusOf(s, nil).Queue("events"); len(q.Owners) > 0 || q.Condition != flusher.ConditionNoOwner || q.OldestAge.Duration() < time.Hour {
 		t.Errorf("past the lease: %+v", q)
 	}
+
+	s.Must(lease.Release(t.Context(), "disk full"))
+	if q := statusOf(s, nil).Queue("events"); q.Condition != flusher.ConditionHeld || q.Held != "disk full" {
+		t.Errorf("between tries: %+v", q)
+	}
+	s.Must(s.Redis.HSet(t.Context(), testshop.Key("events")+":state", "noted", s.State("events").Now-time.Hour.Milliseconds()).Err())
+	q := statusOf(s, nil).Queue("events")
+	if q.Condition != flusher.ConditionNoOwner || q.Held != "" {
+		t.Errorf("long after the last try: %+v", q)
+	}
+	wantWarnings(t, q.Warnings, "has ever served", "disk full")
 }
 
 func TestStatusExplainsProducersMistakes(t *testing.T) {

@@ -51,7 +51,7 @@ lists:
 
 			sh := shell{t: t}.with("HEADPOND_CONFIG=" + config)
 			sh.ok("drain")
-			s.Want("SELECT name FROM users ORDER BY n", "Ann", "Bo")
+			s.Want("SELECT name FROM users ORDER BY name", "Ann", "Bo")
 			if list, table := sh.queue("list:mysql_task_queue"), sh.queue("events"); list.MaxBacklog != 7 || table.MaxBacklog != 500 {
 				t.Errorf("max backlogs are %d and %d, want 7 and 500", list.MaxBacklog, table.MaxBacklog)
 			}

@@ -19,6 +19,9 @@ import (
 var errRedisURL = errors.New("want redis://[user:password@]host:port, or the scheme rediss, redis+cluster or redis+sentinel, " +
 	"with any of @ / ? # % in a password percent-encoded")
 
+// poolSize lets each idle queue block on a connection of its own. They are made only as needed.
+const poolSize = "256"
+
 type redisFlags struct {
 	url, password             string
 	caFile, certFile, keyFile string
@@ -100,6 +103,9 @@ func parseRedisURL(text string) (u *url.URL, topology string, err error) {
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
 		return nil, "", errRedisURL
+	}
+	if !query.Has("pool_size") {
+		query.Set("pool_size", poolSize)
 	}
 	query["addr"] = append(hosts[1:], query["addr"]...)
 	u.RawQuery = query.Encode()

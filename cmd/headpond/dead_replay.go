@@ -84,7 +84,7 @@ func reportReplay(r flusher.ReplayResult, dryRun bool, err error) error {
 			humanize.Comma(int64(r.Applied)), humanize.Comma(int64(r.Skipped)), humanize.Comma(int64(r.Dead)))
 	}
 	if err == nil && r.Dead > 0 {
-		return exitError{fmt.Errorf(`%s refused again: see "headpond dead list"`, count(r.Dead, "letter")), exitAttention}
+		return exitError{fmt.Errorf("%s refused again, the last because: %s", count(r.Dead, "letter"), r.Reason), exitAttention}
 	}
 	return err
 }

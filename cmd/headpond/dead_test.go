@@ -62,7 +62,7 @@ func TestDeadReplay(t *testing.T) {
 	sh.exits(exitAttention, "dead", "replay", "--all", "--dry-run").has("nothing changed", "2 applied, 0 skipped, 2 still dead")
 	s.Want("SELECT id FROM orders", "3")
 
-	sh.exits(exitAttention, "dead", "replay", "--queue", "orders").has("2 applied, 0 skipped, 2 still dead")
+	sh.exits(exitAttention, "dead", "replay", "--queue", "orders").has("2 applied, 0 skipped, 2 still dead", "2 letters refused again")
 	sh.exits(exitUsage, "dead", "replay", "--all", "--entry", "-").oneLine("exactly one id")
 	sh.ok("dead", "replay", "3", "--entry", sh.file("fixed.json", asSaved["UTF-16"]("{\n  \"id\": 2,\n  \"total\": 5\n}\n")))
 	s.Want("SELECT id, status, total FROM orders ORDER BY id", "1|paid|0.00", "2|new|5.00", "3|new|0.00")

@@ -15,12 +15,13 @@ func TestStatusSaysWhyAQueueIsHeld(t *testing.T) {
 	s := newShop(t, testshop.Events)
 	s.ok("status").has("No queues")
 	s.serve("--name", "sidecar-1")
+	s.ok("status", "--interval", "0").has("idle", "sidecar-1")
 	s.MustExec("RENAME TABLE events TO gone")
 	s.Push("events", testshop.Seqs(1, 1200)...)
 	s.Push("\x1b[2Jevnts", "{}")
 	s.WaitHeld("events", "events")
 	s.ok("status", "--interval", "10ms").
-		has("BACKLOG", "1,200", "held", "sidecar-1", "events is held: ", "no flusher has ever served", `\x1b[2Jevnts`, "no maxmemory").lacks("\x1b")
+		has("BACKLOG", "1,200", "held", "events is held: ", "no flusher has ever served", `\x1b[2Jevnts`, "no maxmemory").lacks("\x1b")
 }
 
 func TestStatusWatchOutlivesRedis(t *testing.T) {
