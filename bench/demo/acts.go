@@ -58,9 +58,9 @@ func (s *shop) sellThroughHeadpond(ctx context.Context, length time.Duration) (*
 	}
 
 	screen.say("the sale is over; the backlog drains")
-	ctx, cancel := context.WithTimeout(ctx, time.Minute+20*length)
+	drainCtx, cancel := context.WithTimeout(ctx, time.Minute+20*length)
 	defer cancel()
-	if err := s.buf.Flush(ctx, "orders"); err != nil {
+	if err := s.buf.Flush(drainCtx, "orders"); err != nil {
 		return nil, 0, fmt.Errorf("wait for the backlog: %w\n%s", err, s.flusher.Output())
 	}
 	return &sold, time.Since(start), nil
