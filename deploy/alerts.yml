@@ -60,7 +60,8 @@ groups:
           description: Entries were accepted and could not be written. "headpond dead list" shows why.
 
       - alert: HeadpondRetrying
-        expr: sum by (queue, cause) (rate(headpond_retries_total[5m])) > 0.1
+        # The two causes left out are part of ordinary work.
+        expr: sum by (queue, cause) (rate(headpond_retries_total{cause!~"out_of_turn|missing_parent"}[5m])) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -21,6 +21,7 @@ tests:
       - {series: 'headpond_entries_total{queue="ok",outcome="applied"}', values: 0+1000x40}
       - {series: 'headpond_entries_total{queue="ok",outcome="dead"}', values: 3+0x40}
       - {series: 'headpond_retries_total{queue="ok",cause="deadlock"}', values: 0+1x40}
+      - {series: 'headpond_retries_total{queue="ok",cause="out_of_turn"}', values: 0+600x40}
       - {series: 'headpond_commit_seconds_bucket{queue="ok",le="1"}', values: 0+100x40}
       - {series: 'headpond_commit_seconds_bucket{queue="ok",le="+Inf"}', values: 0+100x40}
 

@@ -25,6 +25,7 @@ func TestDashboard(t *testing.T) {
 	const toggle = `[data-queue="orders"] button`
 	b.click(toggle)
 	b.sees("#verdict", "orders is paused")
+	s.shows("/metrics", `headpond_paused{queue="orders"} 1`)
 	s.post(orders, `[{"id":1},{"id":2},{"id":3}]`, asProducer).is(202)
 	b.sees(`[data-label="Backlog"]`, "3")
 	b.sees("#backlog-legend", "Entries 3")

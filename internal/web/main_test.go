@@ -205,6 +205,13 @@ func (s *sidecar) queue() *flusher.QueueStatus {
 func (s *sidecar) pause() {
 	s.t.Helper()
 	s.check(s.inspector.Pause(s.t.Context(), "orders"))
+	s.shows("/metrics", `headpond_paused{queue="orders"} 1`)
+}
+
+// shows waits until a page holds a text.
+func (s *sidecar) shows(path, text string) {
+	s.t.Helper()
+	testenv.Eventually(s.t, path+" shows "+text, func() bool { return bytes.Contains(s.get(path).body, []byte(text)) })
 }
 
 func (s *sidecar) resume() {

@@ -112,13 +112,11 @@ func (s *Server) replay(w http.ResponseWriter, r *http.Request, corrected []byte
 		return err
 	}
 	result, err := s.cfg.Inspector.Replay(r.Context(), filter, options)
-	if errors.Is(err, flusher.ErrNoDeadLetter) {
-		return refuse(http.StatusNotFound, "%v", err)
-	} else if err != nil {
+	s.cfg.Logger.Info("replayed from the dashboard", "applied", result.Applied, "skipped", result.Skipped, "dead", result.Dead, "client", r.RemoteAddr)
+	if err != nil {
 		return err
 	}
-	s.cfg.Logger.Info("replayed from the dashboard", "applied", result.Applied, "skipped", result.Skipped, "dead", result.Dead, "client", r.RemoteAddr)
-	return respond(w, http.StatusOK, map[string]int{"applied": result.Applied, "skipped": result.Skipped, "dead": result.Dead})
+	return respond(w, http.StatusOK, result)
 }
 
 // selection is one dead letter or one group of them, and never all by omission.

@@ -44,9 +44,9 @@ async function load() {
 async function replay(selection, corrected) {
   replays++;
   try {
-    const {applied, skipped, dead} = await post('replay', selection, corrected);
+    const {applied, skipped, dead, reason} = await post('replay', selection, corrected);
     if (applied + skipped + dead === 0) return 'Nothing was replayed: someone else has dealt with it.';
-    return `Replayed: ${whole(applied)} applied, ${whole(skipped)} skipped, ${whole(dead)} still dead.`;
+    return `Replayed: ${whole(applied)} applied, ${whole(skipped)} skipped, ${whole(dead)} still dead${reason ? `: ${reason}` : '.'}`;
   } finally {
     replays--;
     await load();
