@@ -16,8 +16,10 @@ import (
 // blocking an earlier batch or an ALTER TABLE, in a cycle that the server cannot see.
 const maxParked = 500 * time.Millisecond
 
-// errRedo means that running ahead came to nothing.
-var errRedo = errors.New("the batch must run again in its turn")
+var (
+	errParked      = errors.New("its turn was too long in coming")
+	errGroupFailed = errors.New("a group with rows written ahead was not applied")
+)
 
 // writeAhead tries to commit a batch by writing the early tables' rows before its turn.
 // It returns nil also if it rolled back, and left the batch to be written in turn.
@@ -64,7 +66,7 @@ func (t *term) writeAhead(ctx context.Context, b *batch, early []*schema.Table) 
 		b.items[i].receipted = false
 	}
 	t.meters.retried(causeAhead)
-	t.log.Debug("a batch that ran ahead runs again in its turn", "cause", causeOf(err))
+	t.log.Debug("a batch that ran ahead runs again in its turn", "cause", err)
 	return nil
 }
 
@@ -105,7 +107,7 @@ func (r *runAhead) early(ctx context.Context, tables []*schema.Table) error {
 	for n, verdict := range wave.Verdicts {
 		it := &items[at[n]]
 		if verdict.Result != plan.Applied && len(rows[n]) < len(it.Rows) {
-			return errRedo
+			return errGroupFailed
 		}
 		if it.decide(verdict); r.needsReceipt(it) {
 			receipts, it.receipted = append(receipts, it.receipt()), true
@@ -124,7 +126,7 @@ func (r *runAhead) early(ctx context.Context, tables []*schema.Table) error {
 }
 
 func (r *runAhead) park(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, min(maxParked, r.cfg.Lease/2), errRedo)
+	ctx, cancel := context.WithTimeoutCause(ctx, min(maxParked, r.cfg.Lease/2), errParked)
 	defer cancel()
 	return await(ctx, r.batch.turn)
 }
@@ -141,7 +143,7 @@ func (r *runAhead) late(ctx context.Context) error {
 			it.decide(verdict)
 		case verdict.Result == plan.Skipped || verdict.Result == plan.Refused:
 			r.failedGroups.note(true)
-			return errRedo
+			return errGroupFailed
 		}
 	}
 	return nil

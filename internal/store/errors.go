@@ -43,6 +43,9 @@ const (
 var (
 	unavailable = []uint16{1021, 1037, 1040, 1041, 1047, 1053, 1114, 1135, 1158, 1159, 1160, 1161, 1180, 1203, 1226,
 		1290, 1297, 1317, 1792, 1836, 1927, 2002, 2003, 2006, 2013, 3032, 3100, 4031}
+	// A server that drops a session sends a packet unasked, which throws the driver out of step.
+	lostConnection = []error{mysql.ErrInvalidConn, mysql.ErrBusyBuffer, mysql.ErrPktSync, mysql.ErrPktSyncMul, mysql.ErrMalformPkt,
+		driver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF, context.DeadlineExceeded}
 	// advice is for the errors that mean Denied.
 	advice = map[uint16]string{
 		1044: "grant the account access to the database",
@@ -70,9 +73,7 @@ func CauseOf(err error) Cause {
 		return LockTimeout
 	case advice[n] != "":
 		return Denied
-	case network || slices.Contains(unavailable, n) || slices.ContainsFunc(
-		[]error{mysql.ErrInvalidConn, driver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF, context.DeadlineExceeded},
-		func(lost error) bool { return errors.Is(err, lost) }):
+	case network || slices.Contains(unavailable, n) || slices.ContainsFunc(lostConnection, func(lost error) bool { return errors.Is(err, lost) }):
 		return Unavailable
 	}
 	return Other
