@@ -11,6 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// An empty queue that no flusher has served for this long is left out of Status.
+const retiredAfter = 24 * time.Hour
+
 // Seconds is a length of time in the form that JSON shows.
 type Seconds float64
 
@@ -68,6 +71,9 @@ func (i *Inspector) Status(ctx context.Context, earlier *Status) (*Status, error
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
+	s.Queues = slices.DeleteFunc(s.Queues, func(q QueueStatus) bool {
+		return known.queues[q.Name].spec.Age > retiredAfter && q.Backlog+q.Delayed == 0 && !q.Paused
+	})
 
 	servers, err := i.redis.Servers(ctx)
 	if err != nil {

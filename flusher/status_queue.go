@@ -124,7 +124,7 @@ func (i *Inspector) queueStatus(ctx context.Context, name string, known *survey)
 		q.Shards = nil
 	}
 	if first.Resharding() {
-		q.warn("changing from %d to %d shards, once the backlog has drained", first.Shards, first.WantShards)
+		q.warn("a change to %d shards is unfinished: its owner completes it once the backlog has drained", first.WantShards)
 	}
 	q.Condition = q.condition(ownerless)
 	return q, nil

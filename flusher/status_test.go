@@ -41,7 +41,6 @@ func wantWarnings(t *testing.T, got []string, want ...string) {
 func TestStatusCountsEveryPlaceAndShard(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, testshop.Events)
-	s.config.Shards = 2
 	s.Push("events", `{"seq":1}`, "bad")
 	s.drain()
 	s.Must(s.Redis.HSet(t.Context(), testshop.Key("events")+":state", "shards", 2).Err())
@@ -150,6 +149,20 @@ func TestStatusExplainsProducersMistakes(t *testing.T) {
 	wantWarnings(t, status.Warnings, `"headpond:events" is no queue`, "Redis is full")
 	wantWarnings(t, status.Queue("Event").Warnings, `did you mean "events"?`)
 	wantWarnings(t, status.Queue("events").Warnings, "is a string, not a zset", "in seconds", "after the year 2286", "no shard 7")
+}
+
+func TestStatusLeavesOutARetiredQueueWhileItIsEmpty(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events, testshop.Orders)
+	s.drain()
+	s.Must(s.Redis.HSet(t.Context(), "headpond:{catalog}:stamps", "queue:events", time.Now().AddDate(0, 0, -2).UnixMilli()).Err())
+	if status := statusOf(s, nil); status.Queue("events") != nil || status.Queue("orders") == nil {
+		t.Errorf("status = %+v", status)
+	}
+	s.Push("events", "{}")
+	if statusOf(s, nil).Queue("events") == nil {
+		t.Error("a queue that holds an entry is left out")
+	}
 }
 
 func TestStatusWithoutInfoOrScan(t *testing.T) {

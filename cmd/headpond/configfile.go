@@ -63,7 +63,7 @@ func (c *configFile) read(path string) error {
 		return fmt.Errorf("%s: line %d: %w", path, mistake.line, mistake.error)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s: %s (the file must be YAML, indented with spaces)", path, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func addServedFlags(fs *pflag.FlagSet, c *flusher.Config) {
 func addFlusherFlags(fs *pflag.FlagSet, c *flusher.Config) {
 	addServedFlags(fs, c)
 	addQueueFlags(fs, &c.Settings)
-	fs.StringVar(&c.Name, "name", "", "what status shows as a queue's owner (default host:pid)")
+	fs.StringVar(&c.Name, "name", "", "what status shows as a queue's owner (default made of host and process id)")
 	fs.DurationVar(&c.Lease, "lease", flusher.DefaultLease, "how long a dead or frozen flusher keeps its queues")
 	fs.DurationVar(&c.Retention, "retention", flusher.DefaultRetention, "how long a repeat of an @id is recognised")
 	fs.DurationVar(&c.ColumnGrace, "column-grace", flusher.DefaultColumnGrace, "how long to wait for a migration when all entries have an unknown column; negative for not at all")

@@ -76,7 +76,7 @@ func (p *pusher) run(ctx context.Context, file *os.File) error {
 	case err == nil:
 		fmt.Printf("Queued %s on %s.\n", count(p.last.number, "entry"), printable(p.queue))
 		if total > 0 {
-			fmt.Printf("Any that were pushed before as --source %s take effect only once.\n", printable(p.source))
+			fmt.Printf("A repeat of this input, known as --source %s, takes effect only once.\n", printable(p.source))
 		}
 		return nil
 	case p.last.number > 0:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/headpond/headpond/buffer"
@@ -20,6 +21,7 @@ const (
 	readAhead = 16
 	// chunkLinger is how long a chunk waits for a slow pipe.
 	chunkLinger  = 20 * time.Millisecond
+	slowPush     = 5 * time.Second
 	sourceLength = 16
 )
 
@@ -80,7 +82,9 @@ func (p *pusher) push(ctx context.Context, chunk []record) error {
 		return nil
 	}
 	p.unsure = len(chunk)
+	slow := time.AfterFunc(slowPush, func() { slog.Warn("waiting: the queue or Redis is full, or Redis does not answer", "queue", p.queue) })
 	err := p.buffer.Push(ctx, p.entries(chunk)...)
+	slow.Stop()
 	if invalid, ok := errors.AsType[*buffer.InvalidError](err); ok {
 		if err := p.push(ctx, chunk[:invalid.Index]); err != nil {
 			return err

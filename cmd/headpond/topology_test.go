@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/url"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,26 @@ func TestCommandsOnSentinel(t *testing.T) {
 		"/" + testenv.MasterName + "?" + url.Values{"sentinel_username": {s.User}, "sentinel_password": {s.Password}}.Encode()
 	tryCommands(t, s.Client(t), address, s.CAFile, 1)
 	shell{t: t}.ok("status", "--interval", "0", "--redis", s.URL(), "--redis-ca-file", s.CAFile).has("events")
+}
+
+func TestCertificates(t *testing.T) {
+	t.Parallel()
+	sentinel := testenv.NewSentinel(t, testenv.Topology{TLS: true})
+	cert, key := sentinel.CAFile, filepath.Join(filepath.Dir(sentinel.CAFile), "key.pem")
+	db := testenv.NewMySQL(t, "--ssl-cert="+cert, "--ssl-key="+key).Database(t, testshop.Events)
+	s, login := testshop.Open(t, sentinel.Client(t), db), db.User("ALL")
+	s.Push("events", testshop.Seqs(1, 3)...)
+	s.MustExec("ALTER USER '" + login.User + "'@'%' REQUIRE SSL")
+	s.Must(s.Redis.ConfigSet(t.Context(), "tls-auth-clients", "yes").Err())
+
+	sh := shell{t: t}.with("HEADPOND_REDIS=rediss://"+sentinel.Primary.Addr, "HEADPOND_REDIS_CA_FILE="+cert,
+		"HEADPOND_MYSQL="+login.FormatDSN(), "HEADPOND_TABLES=events")
+	sh.exits(exitFailure, "status")
+	sh = sh.with("HEADPOND_REDIS_CERT_FILE="+cert, "HEADPOND_REDIS_KEY_FILE="+key)
+	sh.exits(exitFailure, "drain").oneLine("Access denied")
+	sh.exits(exitUsage, "drain", "--mysql-ca-file", key).oneLine("no PEM certificate")
+	sh.ok("drain", "--mysql-ca-file", cert)
+	s.WantEachOnce(3)
 }
 
 func tryCommands(t *testing.T, rdb redis.UniversalClient, address, caFile string, primaries int) {
