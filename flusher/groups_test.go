@@ -25,8 +25,8 @@ func TestChildWaitsForItsParentInAnotherQueue(t *testing.T) {
 func TestChildWaitsForAPausedParent(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, testshop.Orders, testshop.Items)
-	s.Must(s.inspector().Pause(t.Context(), "orders"))
 	s.Push("orders", `{"id":1}`)
+	s.Must(s.inspector().Pause(t.Context(), "orders"))
 	s.Push("items", `{"order_id":1,"line":1,"qty":1}`)
 	s.start()
 	testenv.Eventually(t, "items to wait for orders", func() bool { return s.State("items").Waits != "" })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -155,22 +156,26 @@ func TestSwallowedTraffic(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newShop(t, testshop.Events)
-			s.config.BatchSize = 100
+			s.config.Writers, s.login.ReadTimeout = 1, 2*time.Second
 			user, proxy := s.ownUser(), proxy(s)
 			f := s.startIdle()
-			trap := proxy.HoldRequest(map[string]string{"mysql": testshop.Commit, "redis": s.Script("ack")}[name])
-			s.Push("events", seqs(2, 2000)...)
-			trap.Wait(t)
-			before := s.log.String()
-			proxy.Swallow(true)
-			testenv.Eventually(t, "the flusher to notice", func() bool { return s.log.String() != before })
-			proxy.Swallow(false)
-			s.WaitSettled("events")
-			s.WantEachOnce(2000)
+			for round := range 3 {
+				trap := proxy.HoldRequest(map[string]string{"mysql": testshop.Commit, "redis": s.Script("ack")}[name])
+				s.Push("events", seqs(2+100*round, 101+100*round)...)
+				trap.Wait(t)
+				warnings := strings.Count(s.log.String(), "level=WARN")
+				proxy.Swallow(true)
+				testenv.Eventually(t, "the flusher to notice", func() bool { return strings.Count(s.log.String(), "level=WARN") > warnings })
+				proxy.Swallow(false)
+				s.WaitSettled("events")
+				testenv.Eventually(t, "the hold to end", func() bool { return s.State("events").Held == "" })
+			}
+			s.WantEachOnce(301)
 
-			// The server never hears that the silent connections were closed.
+			// The server never hears that the silent connections were closed. One may have
+			// gone silent between its login and the setting of its timeout.
 			f.stop()
-			testenv.Eventually(t, "the server to end abandoned sessions", func() bool { return s.sessions(user) == 0 })
+			testenv.Eventually(t, "the server to end abandoned sessions", func() bool { return s.sessions(user) <= 1 })
 		})
 	}
 }

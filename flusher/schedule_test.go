@@ -152,7 +152,6 @@ func TestEventFollowsTheCommit(t *testing.T) {
 		}
 	}
 	s.Want("SELECT COUNT(*) FROM events", "3")
-	<-events
 	if good, bad := <-events, <-events; good.Status != buffer.Applied || bad.ID != "bad" || bad.Status != buffer.Dead || bad.Reason == "" {
 		t.Errorf("the subscription got %+v and %+v", good, bad)
 	}

@@ -45,15 +45,16 @@ func (l *sale) produce(ctx context.Context, id int) {
 			buffer.Insert("events", buffer.Row{"seq": seq}),
 		).ID(fmt.Sprint(seq))
 		// Now and then a producer waits, which also keeps the backlog short.
-		for settled := false; !settled && ctx.Err() == nil; {
-			var err error
+		for queued := false; !queued && ctx.Err() == nil; {
+			outcome, err := buffer.Outcome{Status: buffer.Applied}, error(nil)
 			if version%50 == 0 {
-				_, err = l.buf.Apply(ctx, step)
+				outcome, err = l.buf.Apply(ctx, step)
 			} else {
 				err = l.buf.Push(ctx, step)
 			}
-			if settled = err == nil; errors.Is(err, buffer.ErrInvalid) {
-				l.t.Error(err)
+			if queued = err == nil; errors.Is(err, buffer.ErrInvalid) || queued && outcome.Status != buffer.Applied {
+				l.t.Errorf("order %d, version %d: %+v, %v", id, version, outcome, err)
+				l.ending.Store(true)
 				return
 			}
 		}
@@ -63,7 +64,11 @@ func (l *sale) produce(ctx context.Context, id int) {
 // waitFlowing waits until entries pushed from now on reach MySQL.
 func (l *sale) waitFlowing() {
 	l.t.Helper()
-	l.WaitRows("events", int(l.steps.Load())+500)
+	target := int(l.steps.Load()) + 500
+	testenv.Eventually(l.t, "the sale to go on", func() bool { return l.t.Failed() || l.Count("events") >= target })
+	if l.t.Failed() {
+		l.t.FailNow()
+	}
 }
 
 func (l *sale) endAndAudit() {
@@ -93,8 +98,8 @@ func TestChangingTheNumberOfShardsKeepsOrder(t *testing.T) {
 		sale.waitFlowing()
 		if shards != 1 {
 			// A raw producer may still use any shard that there has been.
-			s.Push("orders#3", `{"@op":"update","id":1,"note":"raw"}`)
-			s.WaitSettled("orders#3")
+			s.Push("orders#3", each(`{"id":10#}`, shards, shards)...)
+			s.WaitRows(fmt.Sprint("orders WHERE id = 10", shards), 1)
 		}
 		f.stop()
 	}
