@@ -37,13 +37,12 @@ func leastLogin(t *testing.T, db *testenv.DB) string {
 	return login.FormatDSN()
 }
 
-func headpond(t *testing.T, args ...string) string {
+func headpond(t *testing.T, args ...string) {
 	t.Helper()
 	process := testenv.Start(t, testenv.Binary(t), args...)
 	if code := process.Wait(); code != 0 {
 		t.Fatalf("headpond %s: exit code %d", args[0], code)
 	}
-	return process.Output()
 }
 
 func check(t *testing.T, err error) {
@@ -59,7 +58,8 @@ func postAndWait(t *testing.T, url string) {
 	for n, query := range []string{"", "&delay=1ms", "&priority=1"} {
 		body := strings.NewReader(fmt.Sprintf(`{"id":%d,"@id":"http-%[1]d"}`, 100+n))
 		r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/tables/orders?wait=60s"+query, body))
-		response := must(http.DefaultClient.Do(r))
+		response, err := http.DefaultClient.Do(r)
+		check(t, err)
 		if check(t, response.Body.Close()); response.StatusCode != http.StatusOK {
 			t.Fatalf("ingest%s: %s", query, response.Status)
 		}

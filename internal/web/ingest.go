@@ -107,7 +107,7 @@ func (s *Server) outcome(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	return respond(w, http.StatusOK, result{ID: id, Outcome: string(outcome.Status), Reason: outcome.Reason})
+	return respond(w, http.StatusOK, result{ID: id, Outcome: outcome.Status, Reason: outcome.Reason})
 }
 
 // table refuses a table that is not served, whose queue nobody would ever drain.

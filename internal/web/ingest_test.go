@@ -52,6 +52,7 @@ func TestOneBadEntryRefusesTheRequest(t *testing.T) {
 		{good + `{"id":2,"nte":"x"}`, "nte", `did you mean "note"`},
 		{good + `{"id":2,"note":"` + strings.Repeat("x", 21) + `"}`, "note", "20"},
 		{good + `{"note":"x"}`, "id", "id"},
+		{"\ufeff" + good + "{\"id\":2,\"note\":\"\xff\"}", "", "UTF-8"},
 		{good + `{"id":-1}`, "id", "range"},
 		{good + `{"id":2,"note":"` + strings.Repeat("x", 1<<20) + `"}`, "", "limit"},
 		{good + `{"id":2,"@table":"headpond_dead"}`, "", "not served"},
