@@ -64,7 +64,12 @@ func (d *goal) passed(ctx context.Context) (passed bool) {
 	if moves := d.barrier.State.Settled + d.progress.Load(); moves != d.moves {
 		d.moves, d.movedAt = moves, time.Now()
 	}
-	return passed
+	if d.shard > 0 || d.settings.Shards == 0 {
+		return passed
+	}
+	// Producers wait while the number of shards changes, so that is not left half done.
+	s := d.state.Load()
+	return passed && s != nil && !s.Resharding()
 }
 
 func (d *goal) cause() string {

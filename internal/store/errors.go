@@ -59,7 +59,7 @@ var (
 		1698: "check the user and password in the DSN",
 	}
 	// namesOnly are further errors whose text quotes no value.
-	namesOnly = []uint16{167, 1054, errLockTimeout, errDeadlock, 1364, 1467}
+	namesOnly = []uint16{1054, errLockTimeout, errDeadlock}
 )
 
 // CauseOf returns the cause of an error from MySQL or the way to it.

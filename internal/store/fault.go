@@ -72,6 +72,8 @@ func blame(t *schema.Table, err error) error {
 		f.Reason = fmt.Sprintf("%s: fails the check %q", t.Name, constraint)
 	case n == 1526 || n == 1591:
 		f.Reason, f.NoPartition = t.Name+": no partition takes the row", true
+	case n == 167 || n == 1467:
+		return exhausted(t)
 	case n == errSignal:
 		f.Reason = t.Name + ": refused by a trigger: " + e.Message
 	case slices.Contains(rowErrors, n):
@@ -113,5 +115,9 @@ func (f *Fault) Exhausted(r *entry.Row) error {
 	if c == nil || r.Op >= entry.Update || !plan.Generates(entry.Cell{Column: c, Value: r.Cells.Get(c.Index)}) {
 		return nil
 	}
-	return &Error{text: fmt.Sprintf("mysql: write %s: the AUTO_INCREMENT ids of column %q are exhausted: widen the column", f.table.Name, c.Name)}
+	return exhausted(f.table)
+}
+
+func exhausted(t *schema.Table) error {
+	return &Error{text: "mysql: write " + t.Name + ": its AUTO_INCREMENT ids are exhausted: widen the column"}
 }

@@ -58,5 +58,6 @@ func (s *Store) BeginLent(ctx context.Context, tx *Tx, timeout time.Duration, us
 	case err != nil:
 		return &HandlerError{errors.New("the transaction ended inside the handler, by a deadlock that it ignored or a statement that commits")}
 	}
-	return nil
+	// From here on the transaction takes locks that the next owner needs.
+	return tx.exec(ctx, "end a task", statement("SET wait_timeout = "+seconds(s.idle)))
 }
