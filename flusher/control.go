@@ -36,14 +36,25 @@ func (i *Inspector) Limit(ctx context.Context, name string, rowsPerSecond float6
 
 // control refuses a misspelled name: pausing it would leave the real queue running.
 func (i *Inspector) control(ctx context.Context, name string, set func(*queue.Queue) error) error {
+	if i.redis == nil {
+		return errNoRedis
+	}
+	// The catalog comes first, as a survey of a Redis with many keys takes seconds.
+	for _, candidate := range []string{name, queue.ListName(name)} {
+		spec, err := i.redis.Spec(ctx, candidate)
+		if err != nil {
+			return err
+		}
+		if spec.Value != nil {
+			return set(i.redis.Queue(candidate))
+		}
+	}
 	known, err := i.survey(ctx)
 	if err != nil {
 		return err
 	}
-	for _, candidate := range []string{name, queue.ListName(name)} {
-		if known.queues[candidate] != nil {
-			return set(i.redis.Queue(candidate))
-		}
+	if known.queues[name] != nil {
+		return set(i.redis.Queue(name))
 	}
 	return fmt.Errorf("%w: %q%s", ErrUnknownQueue, name, didYouMean(name, slices.Sorted(maps.Keys(known.queues))))
 }

@@ -90,7 +90,7 @@ func (d *doctor) examineQueues(status *Status) {
 			c.warning(fmt.Sprintf("paused, with a backlog of %d", q.Backlog), "headpond resume "+q.Name)
 		case ConditionNoOwner:
 			if waiting := q.Backlog + q.Delayed; waiting > 0 {
-				c.problem(fmt.Sprintf("no flusher serves it, and it holds %d entries", waiting), "start a flusher that names it, or correct the producer's key")
+				c.problem(fmt.Sprintf("no flusher serves it, with %d waiting", waiting), "start a flusher that names it, or correct the producer's key")
 			} else {
 				c.warning("no flusher serves it; it is empty", "start a flusher that names it, if it is still in use")
 			}

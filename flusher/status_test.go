@@ -193,6 +193,8 @@ func TestInspectorControlsOnlyKnownQueues(t *testing.T) {
 			t.Errorf("a limit of %v is accepted", rate)
 		}
 	}
+	s.Push("new", "{}")
+	s.Must(inspector.Pause(ctx, "new"))
 	s.Must(s.Redis.ConfigSet(ctx, "maxmemory", "1").Err())
 	s.Must(inspector.Pause(ctx, "events"))
 	s.Must(inspector.Limit(ctx, "events", 0.5))

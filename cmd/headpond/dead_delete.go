@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,11 @@ func (a *app) deadDeleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if total > 0 && !yes {
+			if total == 0 {
+				fmt.Println("No dead letters match.")
+				return nil
+			}
+			if !yes {
 				if filter, err = confirmDelete(ctx, inspector, filter); err != nil {
 					return err
 				}
@@ -49,7 +54,7 @@ func (a *app) deadDeleteCommand() *cobra.Command {
 func confirmDelete(ctx context.Context, inspector *flusher.Inspector, f flusher.Filter) (flusher.Filter, error) {
 	newest, err := inspector.DeadLetters(ctx, f, flusher.Page{Limit: 1, NewestFirst: true})
 	if err != nil || len(newest) == 0 {
-		return f, err
+		return f, cmp.Or(err, flusher.ErrNoDeadLetter)
 	}
 	f.UpTo = newest[0].ID
 	total, err := inspector.CountDead(ctx, f)

@@ -77,8 +77,8 @@ func (c *Client) queueOf(key string) (name string, braced bool) {
 func (c *Client) Erase(ctx context.Context) error {
 	_, err := onPrimaries(ctx, c, func(ctx context.Context, _ string, node redis.UniversalClient) ([]struct{}, error) {
 		keys := node.Scan(ctx, 0, globEscaper.Replace(c.prefix)+":*", scanStep).Iterator()
-		for keys.Next(ctx) {
-			if err := c.rdb.Unlink(ctx, keys.Val()).Err(); err != nil {
+		for key := range keys.Vals(ctx) {
+			if err := c.rdb.Unlink(ctx, key).Err(); err != nil {
 				return nil, err
 			}
 		}

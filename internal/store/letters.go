@@ -170,7 +170,7 @@ func (s *Store) deleteLetters(ctx context.Context, ids []int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // does nothing after a commit
 	result, err := sq.Delete("headpond_dead").Where(sq.Eq{"id": ids}).RunWith(tx).ExecContext(ctx)
 	if err != nil {
 		return 0, err
