@@ -109,7 +109,10 @@ func TestLeastPrivilegesSuffice(t *testing.T) {
 	if outcome := must(buf.Apply(ctx, buffer.Insert("orders", order(4)).ID("clash"))); outcome.Status != buffer.Dead {
 		t.Errorf("got outcome %v", outcome)
 	}
-	check(t, raw.RPush(ctx, "headpond:{orders}", `{"id":5}`, `{"id":6,"coupon":"x"}`).Err())
+	check(t, raw.RPush(ctx, "headpond:{orders}", `{"id":5,"@then":[{"queue":"mail","payload":5}]}`, `{"id":6,"coupon":"x"}`).Err())
+	testenv.Eventually(t, "the follow-up task has left the outbox", func() bool {
+		return admin.LLen(ctx, "headpond:{mail}").Val() == 1 && db.Int("SELECT COUNT(*) FROM headpond_outbox") == 0
+	})
 	check(t, raw.ZAdd(ctx, "headpond:{orders}:priority", redis.Z{Member: `{"id":7,"@id":"7"}`}).Err())
 	check(t, buf.Flush(ctx))
 

@@ -4,6 +4,8 @@ import {bytes, counted, duration, rate, whole} from './format.js';
 // Redis filling sooner than this is a warning, and above this share of its memory too.
 const soon = 3600;
 const crowded = 0.8;
+// Entries this many seconds old, with none settled, are not flowing although no error says so.
+const stuck = 10;
 
 const sum = (queues, field) => queues.reduce((total, q) => total + (q[field] ?? 0), 0);
 
@@ -26,8 +28,8 @@ export function showSummary(status) {
 
 // troubles are in the order in which to deal with them.
 function* troubles({queues, seconds_until_full: untilFull}) {
-  const among = function* (condition, tone, [one, many], detail) {
-    const some = queues.filter(q => q.condition === condition);
+  const among = function* (test, tone, [one, many], detail) {
+    const some = queues.filter(test);
     if (some.length) {
       yield {tone, headline: some.length === 1 ? `${some[0].name} ${one}` : `${some.length} queues ${many}`, detail: detail(some)};
     }
@@ -36,12 +38,13 @@ function* troubles({queues, seconds_until_full: untilFull}) {
   if (untilFull === 0) {
     yield {tone: 'bad', headline: 'Redis is full', detail: 'Producers are refused. Nothing that was accepted is lost.'};
   }
-  yield* among('held', 'bad', ['is held', 'are held'], some => some[0].held);
-  yield* among('no owner', 'bad', ['has no flusher', 'have no flusher'], waiting);
+  yield* among(q => q.condition === 'held', 'bad', ['is held', 'are held'], some => some[0].held);
+  yield* among(q => q.condition === 'no owner', 'bad', ['has no flusher', 'have no flusher'], waiting);
+  yield* among(q => q.condition === 'flowing' && q.rate_out === 0 && q.oldest_age_seconds > stuck, 'warn', ['is not moving', 'are not moving'], waiting);
   if (untilFull > 0 && untilFull < soon) {
     yield {tone: 'warn', headline: `Redis is full in ${duration(untilFull)}`, detail: 'That is at the present rate. Producers are then refused.'};
   }
-  yield* among('paused', 'warn', ['is paused', 'are paused'], waiting);
+  yield* among(q => q.paused, 'warn', ['is paused', 'are paused'], waiting);
 }
 
 function progress({queues}) {
