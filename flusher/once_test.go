@@ -2,6 +2,7 @@ package flusher_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/headpond/headpond/buffer"
 	"github.com/headpond/headpond/internal/e2e/testshop"
@@ -131,4 +132,24 @@ func TestLargeBatchesSurviveScriptFlush(t *testing.T) {
 	ack.Release()
 	s.WaitSettled("events")
 	s.WantEachOnce(40_000)
+}
+
+// Only MySQL can stop an owner that hears nothing from Redis, as after a failover that lost its lease.
+func TestOustedOwnerCannotCommit(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.config.Lease = time.Minute
+	toRedis, toMySQL := s.proxyRedis(), s.proxyMySQL()
+	ousted := s.startIdle()
+	write := toMySQL.HoldRequest("marked")
+	s.Push("events", each(`{"seq":#,"body":"marked"}`, 2, 100)...)
+	write.Wait(t)
+
+	toRedis.Swallow(true)
+	s.Must(s.Redis.HSet(t.Context(), testshop.Key("events")+":state", "owner", "", "token", "", "expires", 0).Err())
+	s.rdb, s.login = s.Redis, s.Config()
+	s.drain()
+	write.Deliver(t)
+	ousted.stop()
+	s.WantEachOnce(100)
 }

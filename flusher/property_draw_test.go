@@ -85,6 +85,8 @@ type table struct {
 	columns []string
 	// orphan is a parent that never exists.
 	orphan string
+	// unsigned reports that n cannot be given -1.
+	unsigned bool
 }
 
 // world is two tables, and the operations that entries use on them.
@@ -136,10 +138,12 @@ func drawWorld(t *rapid.T) world {
 
 func (tb *table) draw(t *rapid.T, collation string, definitions ...string) {
 	tb.uniqueCode = oneIn(t, 2, "second unique key")
+	n := pick(t, "n", "INT NOT NULL DEFAULT 2", "INT", "TINYINT UNSIGNED NOT NULL DEFAULT 0")
+	tb.unsigned = strings.Contains(n, "UNSIGNED")
 	definitions = append(definitions,
 		"code VARCHAR(4)", "version INT", "price DECIMAL(3,1) DEFAULT 0.5",
 		"label VARCHAR(4) "+pick(t, "label", "DEFAULT 'x'", "NOT NULL DEFAULT 'x'", "NOT NULL"),
-		"n "+pick(t, "n", "INT NOT NULL DEFAULT 2", "INT", "TINYINT UNSIGNED NOT NULL DEFAULT 0"),
+		"n "+n,
 		"CHECK ("+pick(t, "check", "n < 1000", "n >= 0", "n BETWEEN 0 AND 5", "n <> 3", "n + version < 8")+")",
 		"PRIMARY KEY ("+strings.Join(tb.primary, ", ")+")")
 	if tb.uniqueCode {

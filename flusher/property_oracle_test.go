@@ -57,6 +57,10 @@ func (o *oracle) apply(ctx context.Context, c change) error {
 }
 
 func (o *oracle) transaction(ctx context.Context, writes []write) (verdict, error) {
+	// A value that its column's type cannot hold is refused even if it would not be written.
+	if slices.ContainsFunc(writes, func(w write) bool { return w.table.unsigned && w.set.get("n") == "-1" }) {
+		return dead, nil
+	}
 	tx, err := o.db.BeginTx(ctx, nil)
 	if err != nil {
 		return 0, err
