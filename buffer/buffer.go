@@ -130,7 +130,11 @@ func (b *Buffer) Encode(ctx context.Context, e Entry) (Encoded, error) {
 	if layout.err != nil && layout.value.Shards == 0 {
 		return Encoded{}, wrap(layout.err)
 	}
-	q := b.redis.Queue(queue.ShardName(a.queue, a.shard(layout.value.Shards)))
+	shard, err := b.shard(ctx, a, layout)
+	if err != nil {
+		return Encoded{}, err
+	}
+	q := b.redis.Queue(queue.ShardName(a.queue, shard))
 	out := Encoded{Key: q.Delayed, Text: a.Text, Score: a.Score}
 	if a.numbered {
 		out.Text = identifyAlone(a.Text)

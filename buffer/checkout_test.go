@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -22,21 +21,19 @@ import (
 	"github.com/headpond/headpond/internal/testenv"
 )
 
-// serve runs a flusher until stop is called or the test ends.
-func serve(t *testing.T, rdb redis.UniversalClient, db *testenv.DB, config flusher.Config) (stop func()) {
+// serve runs a flusher until the test ends.
+func serve(t *testing.T, rdb redis.UniversalClient, db *testenv.DB, config flusher.Config) {
 	t.Helper()
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	f, err := flusher.New(rdb, db.Config(), config)
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	result := async(func() error { return f.Run(ctx) })
-	stop = sync.OnceFunc(func() {
+	t.Cleanup(func() {
 		cancel()
 		must(t, <-result)
 	})
-	t.Cleanup(stop)
 	testenv.Eventually(t, "the flusher to start", func() bool { return f.Ready() == nil || len(result) > 0 })
-	return stop
 }
 
 func wantRows(t *testing.T, db *testenv.DB, query string, want ...string) {
@@ -177,15 +174,15 @@ func TestExamples(t *testing.T) {
 func TestDocsQuoteTheExamples(t *testing.T) {
 	t.Parallel()
 	flat := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	var source string
+	var source strings.Builder
 	for _, file := range []string{"example_test.go", "example_checkout_test.go"} {
 		text, err := os.ReadFile(file)
 		must(t, err)
-		source += flat(string(text))
+		source.WriteString(flat(string(text)))
 	}
 	for _, page := range []string{"checkout.md", "go-client.md"} {
 		for _, block := range codeBlocks(t, page, "go") {
-			if !strings.Contains(source, flat(block)) {
+			if !strings.Contains(source.String(), flat(block)) {
 				t.Errorf("%s shows code that is in no example:\n%s", page, block)
 			}
 		}

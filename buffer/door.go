@@ -42,6 +42,8 @@ type admitted struct {
 	maxBacklog int64
 	// hash is that of the routing key.
 	hash uint64
+	// unrouted reports that hash was made without the schema that names the primary key.
+	unrouted bool
 	// numbered reports that the entry has no identity until its lane gives it one.
 	numbered bool
 }
@@ -58,8 +60,6 @@ type door struct {
 	// since is when this call first met a refusal, after which only a new catalog will do.
 	since time.Time
 	spec  *queue.Spec
-	// trusting allows a stale catalog, which can still route an entry but not refuse it.
-	trusting bool
 }
 
 func (b *Buffer) newDoor() any {
@@ -98,7 +98,7 @@ func (d *door) admit(e *Entry, reply string) (admitted, error) {
 		return admitted{}, refusal
 	}
 	a, err := d.check(e, text, reply)
-	if _, refused := errors.AsType[*entry.Refusal](err); refused && d.since.IsZero() {
+	if r, ok := errors.AsType[*entry.Refusal](err); ok && r.Table != "" && d.since.IsZero() {
 		// The table may have just been altered, or the flusher started.
 		d.since = time.Now()
 		a, err = d.check(e, text, reply)
@@ -126,7 +126,7 @@ func (d *door) check(e *Entry, text, reply string) (admitted, error) {
 	d.decoder.Table, d.decoder.Mapping = cmp.Or(spec.Table, a.queue), spec.Mapping
 
 	task := e.kind == kindTask || e.kind == kindRaw && spec.Table == ""
-	d.spec, d.trusting = nil, false
+	d.spec = nil
 	if published.Fresh() && served.err == nil {
 		d.spec = spec
 		if task && spec.Table != "" {
@@ -146,10 +146,7 @@ func (d *door) check(e *Entry, text, reply string) (admitted, error) {
 	if r := d.identify(&a, text, e.id, reply); r != nil {
 		return a, r
 	}
-	if !task && known && len(d.decoded.Rows) == 0 {
-		d.spec, d.trusting = spec, true
-		_ = d.decoder.Decode(text, &d.decoded) // if it fails, there are no rows to route by
-	}
+	a.unrouted = !task && len(e.route) == 0 && len(d.decoded.Rows) == 0
 	if a.hash, err = routingHash(e.route, d.decoded.Rows, a.ID); err != nil {
 		return a, refuse("Route: %v", err)
 	}
@@ -191,7 +188,7 @@ func (d *door) lookup(table string) (*schema.Table, error) {
 		return nil, entry.RefuseTable(table, d.spec.Tables)
 	}
 	s, err := d.b.schemas.get(table).get(d.ctx, d.now, d.since)
-	if err != nil || !d.trusting && (s.err != nil || !s.value.Fresh()) {
+	if err != nil || s.err != nil || !s.value.Fresh() {
 		return nil, err
 	}
 	return s.value.Value, nil

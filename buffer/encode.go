@@ -158,7 +158,8 @@ func (w *encoder) payload(name string, payload any) {
 }
 
 func (w *encoder) took(name string, text []byte, err error) {
-	w.text = append(text, ',')
+	w.text = text
+	w.write(",")
 	if err != nil && w.refusal == nil {
 		w.refusal = refuse("%q: %v", name, err)
 	}

@@ -28,7 +28,7 @@ type call struct {
 	laneKey
 	lane    *lane
 	ctx     context.Context
-	layout  *queue.State
+	layout  *snapshot[queue.State]
 	entries []admitted
 	bytes   int64
 
@@ -70,7 +70,7 @@ type lane struct {
 func (b *Buffer) newLane(key laneKey) *lane {
 	l := &lane{b: b, shard: b.redis.Queue(queue.ShardName(key.queue, key.shard)).Producer(b.durability), wake: make(chan struct{}, 1)}
 	l.idle.L = &l.mu
-	l.pusher.init(l)
+	l.pusher = newPusher(l.claim)
 	return l
 }
 

@@ -46,11 +46,12 @@ type pusher struct {
 	pauses       backoff.ExponentialBackOff
 }
 
-func (p *pusher) init(l *lane) {
-	p.source, p.room = randomID(), math.MaxInt
-	p.push.Claim = l.claim
-	p.pauses = backoff.ExponentialBackOff{
-		InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
+func newPusher(claim func() bool) pusher {
+	return pusher{
+		source: randomID(), room: math.MaxInt, push: queue.Push{Claim: claim},
+		pauses: backoff.ExponentialBackOff{
+			InitialInterval: 5 * time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5,
+		},
 	}
 }
 
@@ -77,12 +78,12 @@ func (l *lane) step(ctx context.Context, hasty bool) {
 func (l *lane) board() {
 	first := l.waiting[0]
 	l.calls, l.push.Items = l.calls[:0], l.push.Items[:0]
-	l.push.Generation, l.push.Limit = first.layout.Generation, first.limit()
+	l.push.Generation, l.push.Limit = first.layout.value.Generation, first.limit()
 	var bytes int64
 	for _, c := range l.waiting {
 		bytes += c.bytes
 		fits := len(l.push.Items)+len(c.entries) <= min(l.room, maxPushEntries) && bytes <= maxPushBytes
-		if c != first && (!fits || c.layout.Generation != l.push.Generation || c.limit() != l.push.Limit) {
+		if c != first && (!fits || c.layout.value.Generation != l.push.Generation || c.limit() != l.push.Limit) {
 			break
 		}
 		if c.state = boarding; l.withdrawn {

@@ -1,16 +1,20 @@
 package buffer
 
 import (
-	"crypto/rand"
-	"encoding/base64"
+	"cmp"
+	"context"
 	"encoding/json"
-	mathrand "math/rand/v2"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/headpond/headpond/internal/entry"
+	"github.com/headpond/headpond/internal/queue"
 	"github.com/headpond/headpond/schema"
 )
 
@@ -41,7 +45,7 @@ func routingHash(route []any, rows []entry.Row, id string) (uint64, error) {
 	if id != "" {
 		return xxhash.Sum64String(id), nil
 	}
-	return mathrand.Uint64(), nil //nolint:gosec // only spreads the load
+	return rand.Uint64(), nil //nolint:gosec // only spreads the load
 }
 
 // routeText spells a value as a stored key would be spelled, so Route(7) goes where id 7 does.
@@ -78,17 +82,58 @@ func (h *keyHash) addKey(row *entry.Row, key *schema.Key) bool {
 	return true
 }
 
-func (a *admitted) shard(shards int) int { return int(a.hash % uint64(max(shards, 1))) } //nolint:gosec // below shards
-
-// fromBytes is the most that "@from" adds to an entry.
-const fromBytes = len(`"@from":"0123456789abcdef.9223372036854775807",`)
-
-// randomID returns 96 random bits. It is short because every entry carries one.
-func randomID() string {
-	var id [12]byte
-	_, _ = rand.Read(id[:]) // never fails
-	return base64.RawURLEncoding.EncodeToString(id[:])
+// shard picks an entry's shard under a layout.
+func (b *Buffer) shard(ctx context.Context, a *admitted, layout *snapshot[queue.State]) (int, error) {
+	shards := layout.value.Shards
+	if shards <= 1 {
+		return 0, nil
+	}
+	if a.unrouted {
+		if err := b.rehash(ctx, a, layout.began); err != nil {
+			return 0, err
+		}
+	}
+	return int(a.hash % uint64(shards)), nil //nolint:gosec // below shards
 }
 
-// identifyAlone gives an entry a source of its own, as it will not keep its place in a sequence.
-func identifyAlone(text string) string { return entry.Prepend(text, "@from", randomID()+".1") }
+// rehash finds the key of an entry that passed the door with no fresh schema. The flusher
+// that made the shards had published one before, and a stale one will do.
+func (b *Buffer) rehash(ctx context.Context, a *admitted, since time.Time) error {
+	served, err := b.catalog.get(ctx, time.Now(), since)
+	if err != nil {
+		return err
+	}
+	first := true
+	spec := cmp.Or(served.value[a.queue].Value, &queue.Spec{Table: a.queue})
+	if spec.Table == "" {
+		return nil // a Raw task
+	}
+	decoder := entry.Decoder{Table: spec.Table, KeysOnly: true, Limits: entry.Limits{Bytes: len(a.Text), Depth: len(a.Text)}}
+	decoder.Lookup = func(table string) (*schema.Table, error) {
+		counts := first && (table == spec.Table || slices.Contains(spec.Tables, table))
+		if first = false; !counts {
+			return nil, nil
+		}
+		s, err := b.schemas.get(table).get(ctx, time.Now(), time.Time{})
+		if err == nil && s.value.Value == nil {
+			s, err = b.schemas.get(table).get(ctx, time.Now(), time.Now())
+		}
+		if err == nil && s.value.Value != nil {
+			return s.value.Value, nil
+		}
+		if err == nil {
+			err = cmp.Or(s.err, errors.New("no schema is published"))
+		}
+		// A guess could put one key's entries on two shards.
+		return nil, fmt.Errorf("headpond: choose a shard of %s: %w", a.queue, err)
+	}
+	var decoded entry.Entry
+	err = decoder.Decode(a.Text, &decoded)
+	// An entry whose key is refused will be a dead letter, in any shard.
+	if _, refused := errors.AsType[*entry.Refusal](err); err != nil && !refused {
+		return err
+	}
+	a.hash, _ = routingHash(nil, decoded.Rows, a.ID)
+	a.unrouted = false
+	return nil
+}

@@ -68,15 +68,19 @@ func (b *Buffer) route(ctx context.Context, entries []admitted, since time.Time)
 	for i := range entries {
 		a := &entries[i]
 		// One call must use one layout for a queue, or it could reorder its own entries.
-		var layout *queue.State
+		var layout *snapshot[queue.State]
 		if at := slices.IndexFunc(calls, func(c *call) bool { return c.queue == a.queue }); at >= 0 {
 			layout = calls[at].layout
 		} else if s, err := b.layouts.get(a.queue).get(ctx, now, since); err != nil {
 			return nil, err
 		} else {
-			layout = &s.value // if it could not be read, the gate refuses a wrong guess
+			layout = s // if it could not be read, the gate refuses a wrong guess
 		}
-		key := laneKey{queue: a.queue, shard: a.shard(layout.Shards), urgent: true}
+		shard, err := b.shard(ctx, a, layout)
+		if err != nil {
+			return nil, err
+		}
+		key := laneKey{queue: a.queue, shard: shard, urgent: true}
 		at := slices.IndexFunc(calls, func(c *call) bool { return c.queue == key.queue && c.shard == key.shard })
 		if at < 0 {
 			at = len(calls)

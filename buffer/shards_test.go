@@ -3,6 +3,7 @@ package buffer_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -65,9 +66,29 @@ func TestOneKeyHasOneShard(t *testing.T) {
 	// A stale schema refuses nothing, but still routes.
 	want := shard(seven)
 	must(t, rdb.HSet(ctx, "headpond:{catalog}:stamps", "queue:orders", 0, "table:orders", 0).Err())
-	must(t, buf.Check(ctx, buffer.Insert("orders", buffer.Row{"nope": 1})))
-	if got := shard(seven, seven, seven); got != want {
+	newer := buffer.Insert("orders", buffer.Row{"id": 7, "coupon": "x"})
+	if got := shard(newer, seven, buffer.Group(newer, buffer.Insert("items", buffer.Row{}))); got != want {
 		t.Errorf("order 7 goes to %s, not %s", got, want)
+	}
+}
+
+func TestShardsThatAreNewerThanTheCachedCatalog(t *testing.T) {
+	t.Parallel()
+	rdb, db, ctx := testenv.NewRedis(t).Client(t), testenv.Database(t, ordersDDL), t.Context()
+	buf := open(t, rdb)
+	seven := buffer.Update("orders", buffer.Row{"id": 7, "note": "x"})
+	must(t, buf.Push(ctx, seven))
+	must(t, rdb.HSet(ctx, "headpond:{orders}:state", "shards", 8, "gate", 1, "generation", 1).Err())
+	testenv.Eventually(t, "a refusal to guess the shard", func() bool {
+		return strings.Contains(fmt.Sprint(buf.Push(ctx, seven)), "no schema is published")
+	})
+
+	publish(t, rdb, db, "orders")
+	for range 20 {
+		must(t, buf.Push(ctx, seven))
+	}
+	if got := list(t, rdb, "headpond:{orders#7}"); len(got) != 20 {
+		t.Errorf("the key's shard has %d of 20 entries", len(got))
 	}
 }
 

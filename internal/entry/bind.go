@@ -76,7 +76,7 @@ func (d *Decoder) bindCells(t *schema.Table, fields []field, convert func(*schem
 
 // checkInsert judges the new row in d.values, unless a trigger may yet change it.
 func (d *Decoder) checkInsert(t *schema.Table) *Refusal {
-	if t.Triggers {
+	if t.Triggers || d.KeysOnly {
 		return nil
 	}
 	for i, c := range t.Columns {

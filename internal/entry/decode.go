@@ -20,6 +20,9 @@ type Decoder struct {
 	Clock   schema.Clock
 	Limits  Limits
 	Mapping Mapping
+	// KeysOnly reads just the columns of unique keys, so that a schema too old to judge a
+	// row can still say which row it is.
+	KeysOnly bool
 
 	// Scratch space, reused from entry to entry.
 	scan      scanner
@@ -242,6 +245,9 @@ func (d *Decoder) decodeRow(fields []field, table string) error {
 	if t == nil {
 		return err
 	}
+	if d.KeysOnly {
+		row.keepKeys(t)
+	}
 	if refusal := d.bindRow(t, &row); refusal != nil {
 		return refusal
 	}
@@ -287,6 +293,14 @@ func (d *Decoder) rowInstruction(row *form, name string, f field) (refusal *Refu
 		row.cond = d.cond
 	}
 	return refusal
+}
+
+func (f *form) keepKeys(t *schema.Table) {
+	f.add, f.cond, f.newer = nil, nil, ""
+	f.columns = slices.DeleteFunc(f.columns, func(f field) bool {
+		c := t.Column(f.name)
+		return c == nil || !c.Identifying
+	})
 }
 
 func (f *form) checkOp() *Refusal {

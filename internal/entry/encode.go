@@ -32,7 +32,7 @@ func AppendColumns(dst []byte, row any) ([]byte, *Refusal) {
 
 func appendMap(dst []byte, v reflect.Value) (_ []byte, refusal *Refusal) {
 	row := make(map[string]any)
-	if t := reflect.TypeOf(row); v.CanConvert(t) {
+	if t := reflect.TypeFor[map[string]any](); v.CanConvert(t) {
 		row, _ = reflect.TypeAssert[map[string]any](v.Convert(t))
 	} else {
 		for key, value := range v.Seq2() {

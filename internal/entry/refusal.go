@@ -9,7 +9,7 @@ import (
 
 // Refusal is an error that is the entry's own fault. It holds no row value, so
 // equal faults have equal text and can be grouped.
-type Refusal struct {
+type Refusal struct { //nolint:errname // "refusal" is the word used throughout
 	// Table and Column are set where the fault has a place.
 	Table, Column string
 	// NoColumn reports that the table has no such Column, which a migration may mend.

@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -54,9 +55,8 @@ func (c *Client) cancel(ctx context.Context, name string, shards int, id string)
 func (q *Queue) cancelByScan(ctx context.Context, id string) (found bool, _ error) {
 	var decoder entry.Decoder
 	members := q.rdb.ZScan(ctx, q.Delayed, 0, idPattern(id), 1000).Iterator()
-	for members.Next(ctx) {
-		member := members.Val()
-		members.Next(ctx) // its score
+	for member := range members.Vals(ctx) {
+		// Scores come between the members, and have no id.
 		if decoder.ID(member) != id {
 			continue
 		}
@@ -79,11 +79,5 @@ func idPattern(id string) string {
 		return "*"
 	}
 	// Each further star multiplies the time that a match can take.
-	longest := parts[0]
-	for _, part := range parts {
-		if len(part) > len(longest) {
-			longest = part
-		}
-	}
-	return "*" + longest + "*"
+	return "*" + slices.MaxFunc(parts, func(a, b string) int { return len(a) - len(b) }) + "*"
 }
