@@ -103,7 +103,7 @@ func (r *rig) directCheckout() contender {
 				if err != nil {
 					return err
 				}
-				defer tx.Rollback()
+				defer func() { _ = tx.Rollback() }()
 				for i, args := range [][]any{o.Args(), {o.ID, o.SKU, o.ID, o.SKU}, {o.SKU}} {
 					if _, err := tx.StmtContext(ctx, statements[i]).ExecContext(ctx, args...); err != nil {
 						return err

@@ -125,8 +125,8 @@ func (r *rig) key(queue string) string { return r.prefix + ":{" + queue + "}" }
 func (r *rig) clearRedis() {
 	ctx := context.Background()
 	keys := r.rdb.Scan(ctx, 0, r.prefix+":*", 1000).Iterator()
-	for keys.Next(ctx) {
-		r.must(r.rdb.Del(ctx, keys.Val()).Err())
+	for key := range keys.Vals(ctx) {
+		r.must(r.rdb.Del(ctx, key).Err())
 	}
 	r.must(keys.Err())
 }

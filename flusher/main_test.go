@@ -179,7 +179,7 @@ func (s *shop) replay(want flusher.ReplayResult) {
 func (s *shop) wantOutcome(queue, id, want string) {
 	s.t.Helper()
 	got, err := s.inspector().Outcome(s.within(), queue, id)
-	if err != nil && !errors.Is(err, flusher.ErrNoOutcome) || string(got.Status) != want || (got.Reason != "") != (want == "dead") {
+	if err != nil && !errors.Is(err, flusher.ErrNoOutcome) || got.Status != want || (got.Reason != "") != (want == "dead") {
 		s.t.Errorf("Outcome(%q) = %+v, %v; want %q", id, got, err, want)
 	}
 }

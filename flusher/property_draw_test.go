@@ -238,19 +238,23 @@ func (tb *table) write(t *rapid.T, op string, afterCondition bool) write {
 			w.set = append(w.set, value(column))
 		}
 	}
-	if inserts {
-		return w
-	}
-	if op != "delete" && w.set == nil && w.add == nil {
+	if op != "delete" && !inserts && w.set == nil && w.add == nil {
 		w.set = cells{value("label")}
 	}
+	if !inserts {
+		w.drawConditions(t)
+	}
+	return w
+}
+
+func (w *write) drawConditions(t *rapid.T) {
 	if oneIn(t, 4, "if") {
-		w.cond = cells{value(pick(t, "condition", "label", "version", "code"))}
+		column := pick(t, "condition", "label", "version", "code")
+		w.cond = cells{{column, pick(t, column, w.table.values[column]...)}}
 	}
 	if oneIn(t, 6, "newer") {
 		w.newer = "version"
 		w.set = slices.DeleteFunc(w.set, func(c cell) bool { return c.column == w.newer })
 		w.set = append(w.set, cell{w.newer, strconv.Itoa(rapid.IntRange(0, 5).Draw(t, "version"))})
 	}
-	return w
 }

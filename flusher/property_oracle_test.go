@@ -65,7 +65,7 @@ func (o *oracle) transaction(ctx context.Context, writes []write) (verdict, erro
 	if err != nil {
 		return 0, err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 	whole := skipped
 	for _, w := range writes {
 		v, err := w.run(ctx, tx)

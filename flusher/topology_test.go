@@ -46,7 +46,8 @@ func (l *sale) produce(ctx context.Context, id int) {
 		).ID(fmt.Sprint(seq))
 		// Now and then a producer waits, which also keeps the backlog short.
 		for queued := false; !queued && ctx.Err() == nil; {
-			outcome, err := buffer.Outcome{Status: buffer.Applied}, error(nil)
+			var err error
+			outcome := buffer.Outcome{Status: buffer.Applied}
 			if version%50 == 0 {
 				outcome, err = l.buf.Apply(ctx, step)
 			} else {

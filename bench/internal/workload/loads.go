@@ -53,16 +53,16 @@ func WithIDs(n int) Load {
 func Optional(n int) Load {
 	return orders(n, func(i int) string {
 		o, present := NewOrder(i), scatter(-i)
-		text := fmt.Sprintf(`{"id":%d,"user_id":%d,"sku":"%s","amount":"%s"`, o.ID, o.UserID, o.SKU, o.Amount)
+		fields := []string{fmt.Sprintf(`{"id":%d,"user_id":%d,"sku":"%s","amount":"%s"`, o.ID, o.UserID, o.SKU, o.Amount)}
 		for bit, field := range []string{
 			fmt.Sprintf(`,"quantity":%d`, o.Quantity), `,"status":"new"`, `,"note":"` + o.Note + `"`,
 			`,"created_at":"` + o.CreatedAt.Format(mysqlTime) + `"`,
 		} {
 			if present>>bit&1 == 1 {
-				text += field
+				fields = append(fields, field)
 			}
 		}
-		return text + "}"
+		return strings.Join(fields, "") + "}"
 	}, all)
 }
 
