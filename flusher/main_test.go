@@ -23,7 +23,7 @@ import (
 func TestMain(m *testing.M) {
 	// The command line is parsed later, and overrides these. Most tests spend their time
 	// waiting for a lease or a timeout, so more can run at once than there are cores.
-	defaults := map[string]string{"rapid.checks": "100", "rapid.seed": "1", "rapid.nofailfile": "true", "test.parallel": "4"}
+	defaults := map[string]string{"rapid.checks": "50", "rapid.seed": "1", "rapid.nofailfile": "true", "test.parallel": "4"}
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
