@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/headpond/headpond/internal/entry"
@@ -112,6 +113,11 @@ func decodeAll(s *snapshot, spec *queue.Spec, entries []string) ([]item, error) 
 		} else {
 			err = decoder.Decode(raw, &it.Entry)
 		}
+		for _, then := range it.Then {
+			if err == nil && len(then.Payload)+entry.MaxIDBytes > s.packet {
+				err = &entry.Refusal{Reason: `a task in "@then" is larger than the server's max_allowed_packet`}
+			}
+		}
 		if err == nil {
 			continue
 		}
@@ -124,13 +130,19 @@ func decodeAll(s *snapshot, spec *queue.Spec, entries []string) ([]item, error) 
 	return items, nil
 }
 
+func (it *item) from() string { return it.Source + "." + strconv.FormatInt(it.Seq, 10) }
+
+// replayed reports, of a task, that a replay has queued it again. It keeps its "@id", which
+// has a receipt, and so is told from a repeat by the "@from" that the replay gave it.
+func (it *item) replayed() bool { return strings.HasPrefix(it.Source, replayMark) }
+
 func (it *item) setName(batch string, index int, task bool) {
 	switch {
 	case it.ID != "":
 		it.name = it.ID
 	case !task && it.Reply == "" && it.Notify == "":
 	case it.Source != "":
-		it.name = it.Source + "." + strconv.FormatInt(it.Seq, 10)
+		it.name = it.from()
 	default:
 		it.name = batch + "." + strconv.Itoa(index)
 	}

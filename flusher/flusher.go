@@ -42,7 +42,7 @@ func New(rdb redis.UniversalClient, db *mysql.Config, cfg Config) (*Flusher, err
 	if _, err := parseZone(cfg.TimeZone); err != nil {
 		return nil, err
 	}
-	s, err := f.open()
+	s, err := store.Open(db, store.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +52,6 @@ func New(rdb redis.UniversalClient, db *mysql.Config, cfg Config) (*Flusher, err
 	}
 	f.notReady.Store(&errNotRunning)
 	return f, nil
-}
-
-func (f *Flusher) open() (*store.Store, error) {
-	return store.Open(f.mysql, store.Options{Lease: f.cfg.Lease, MaxConnections: f.cfg.MaxConnections})
 }
 
 // Run serves the queues until ctx ends. It then finishes the batches under way, for at
@@ -97,12 +93,10 @@ func (f *Flusher) serve(ctx context.Context, draining bool, during func(*process
 		return errors.New("the flusher is already running")
 	}
 	defer f.running.Store(false)
-	s, err := f.open()
+	p, err := newProcess(ctx, f, draining)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	p := newProcess(ctx, f, s, draining)
 	defer p.shutDown()
 	defer f.notReady.Store(&errNotRunning)
 	if err := p.start(); err != nil {

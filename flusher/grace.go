@@ -3,6 +3,7 @@ package flusher
 import (
 	"context"
 	"errors"
+	"maps"
 	"regexp"
 	"strings"
 	"sync"
@@ -15,6 +16,9 @@ import (
 const (
 	maxGraceCauses = 1000
 	graceStep      = 100 * time.Millisecond
+	// graceForgotten is when a cause that has not been seen counts as new: next month's
+	// missing partition reads the same as this month's.
+	graceForgotten = time.Hour
 	// manyEntries with a column that looks like a typo are more likely a deployment.
 	manyEntries = 10
 )
@@ -37,7 +41,9 @@ type graceTime struct {
 func (g *grace) lasts(cause string, limit time.Duration) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now, t := time.Now(), g.causes[cause]
+	now := time.Now()
+	maps.DeleteFunc(g.causes, func(_ string, t *graceTime) bool { return now.Sub(t.asked) > graceForgotten })
+	t := g.causes[cause]
 	if t == nil {
 		if len(g.causes) >= maxGraceCauses {
 			return false

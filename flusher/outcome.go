@@ -33,10 +33,8 @@ func (i *Inspector) Outcome(ctx context.Context, queueName, id string) (Outcome,
 	if err != nil {
 		return Outcome{}, err
 	}
-	source := store.EntrySource(id)
-	receipts, err := i.store.Receipts(ctx, found, []store.Source{source})
-	r, ok := receipts[source]
-	if err == nil && !ok {
+	r, err := i.store.Receipt(ctx, found, store.EntrySource(id))
+	if err == nil && r.Source == "" {
 		err = ErrNoOutcome
 	}
 	return Outcome{Status: string(r.Status), Reason: r.Detail}, err

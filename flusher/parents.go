@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headpond/headpond/internal/queue"
+	"github.com/headpond/headpond/internal/store"
 )
 
 const (
@@ -29,10 +30,14 @@ type parents struct {
 	gaveUp bool
 }
 
-// mayCome reports whether a missing parent may still be waiting in a queue.
-func (p *parents) mayCome(table string, applied bool) bool {
-	pending, looked := p.barriers[table]
-	return !looked || len(pending) > 0 && (!p.gaveUp || applied)
+// mayCome reports whether to wait for a missing parent, which may still be in a queue.
+func (p *parents) mayCome(f *store.Fault, applied bool) bool {
+	pending, looked := p.barriers[f.Parent]
+	if len(pending) > 0 && p.gaveUp && !applied {
+		f.Reason += "; its queue was waiting for this one, so a replay may find it"
+		return false
+	}
+	return !looked || len(pending) > 0
 }
 
 func (p *parents) committed() { p.stuckAt, p.cycleAt, p.gaveUp = time.Time{}, time.Time{}, false }

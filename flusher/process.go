@@ -24,19 +24,21 @@ var errStopping = errors.New("the flusher is stopping")
 // process is one Run or Drain: what its queues share.
 type process struct {
 	*Flusher
-	store    *store.Store
-	schemas  *schemas
-	waiter   *queue.Waiter
-	families []*family
-	draining bool
+	store *store.Store
+	// taskStore has the sessions of task handlers, whose statements may be slow.
+	taskStore *store.Store
+	schemas   *schemas
+	waiter    *queue.Waiter
+	families  []*family
+	draining  bool
 
 	// stopping ends when no more is to be taken, and working when the grace is over too.
 	stopping, working context.Context
 	stop, abort       context.CancelFunc
 	loops             sync.WaitGroup
 
-	// spare bounds the sessions that run ahead or run tasks, so that some are always
-	// left for batches whose turn it is.
+	// spare bounds the sessions that run ahead, so that some are always left for
+	// batches whose turn it is.
 	spare chan struct{}
 	// relaying is held while the outbox is emptied, and guards relayFailure.
 	relaying     chan struct{}
@@ -59,19 +61,32 @@ type family struct {
 	workers []*worker // by shard
 }
 
-func newProcess(ctx context.Context, f *Flusher, s *store.Store, draining bool) *process {
-	p := &process{
-		Flusher: f, store: s, draining: draining,
-		schemas:  newSchemas(s, f.cfg.tables(), f.cfg.TimeZone),
-		waiter:   f.redis.Waiter(),
-		families: f.cfg.families(),
-		spare:    make(chan struct{}, f.cfg.MaxConnections-max(2, f.cfg.MaxConnections/4)),
-		relaying: make(chan struct{}, 1),
+func newProcess(ctx context.Context, f *Flusher, draining bool) (_ *process, err error) {
+	p := &process{Flusher: f, draining: draining, waiter: f.redis.Waiter(), families: f.cfg.families(), relaying: make(chan struct{}, 1)}
+	tasks := store.Options{Lease: f.cfg.Lease}
+	for _, family := range p.families {
+		if h := family.handler; h != nil {
+			tasks.MaxConnections += h.Concurrency * max(family.settings.Shards, 1)
+			tasks.Slowest = max(tasks.Slowest, h.Timeout+f.cfg.Lease)
+		}
 	}
+	tasks.MaxConnections = min(tasks.MaxConnections, lessReserve(f.cfg.MaxConnections))
+	rest := store.Options{Lease: f.cfg.Lease, MaxConnections: f.cfg.MaxConnections - tasks.MaxConnections}
+	if p.store, err = store.Open(f.mysql, rest); err != nil {
+		return nil, err
+	}
+	if p.taskStore, err = store.Open(f.mysql, tasks); err != nil {
+		return nil, errors.Join(err, p.store.Close())
+	}
+	p.spare = make(chan struct{}, lessReserve(rest.MaxConnections))
+	p.schemas = newSchemas(p.store, f.cfg.tables(), f.cfg.TimeZone)
 	p.stopping, p.stop = context.WithCancel(ctx)
 	p.working, p.abort = context.WithCancel(context.WithoutCancel(ctx))
-	return p
+	return p, nil
 }
+
+// lessReserve returns how many of some connections can go to work that others do not wait for.
+func lessReserve(connections int) int { return connections - max(2, connections/4) }
 
 func (c *Config) families() []*family {
 	var all []*family
@@ -149,4 +164,7 @@ func (p *process) shutDown() {
 	defer timer.Stop()
 	p.loops.Wait()
 	p.abort()
+	if err := errors.Join(p.store.Close(), p.taskStore.Close()); err != nil {
+		p.cfg.Logger.Debug("sessions did not close cleanly", "cause", err)
+	}
 }

@@ -12,9 +12,9 @@ import (
 // tasks and receipts of their own.
 func (t *term) record(ctx context.Context, tx *store.Tx, items []item) error {
 	var (
-		letters  []store.Letter
-		tasks    []store.Outgoing
-		receipts []store.Receipt
+		letters           []store.Letter
+		tasks             []store.Outgoing
+		receipts, changed []store.Receipt
 	)
 	for i := range items {
 		it := &items[i]
@@ -22,7 +22,11 @@ func (t *term) record(ctx context.Context, tx *store.Tx, items []item) error {
 			continue
 		}
 		tasks = it.appendFollowUps(tasks)
-		if t.needsReceipt(it) && !it.receipted {
+		if t.handler != nil && it.replayed() {
+			attempt := it.receipt()
+			attempt.Source = store.EntrySource(it.from())
+			receipts, changed = append(receipts, attempt), append(changed, it.receipt())
+		} else if t.needsReceipt(it) && !it.receipted {
 			receipts = append(receipts, it.receipt())
 		}
 		if it.outcome.Status == entry.Dead {
@@ -37,6 +41,9 @@ func (t *term) record(ctx context.Context, tx *store.Tx, items []item) error {
 		return err
 	}
 	if err := tx.AddOutgoing(ctx, t.cfg.Prefix, tasks); err != nil {
+		return err
+	}
+	if err := tx.RaiseReceipts(ctx, t.receipts, changed); err != nil {
 		return err
 	}
 	return tx.AddReceipts(ctx, t.receipts, receipts)

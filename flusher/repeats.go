@@ -54,7 +54,9 @@ func (u *uncommitted) footprints() []*plan.Footprint {
 // sources returns an item's identities, of which either may be empty. Tasks finish in any
 // order, so each has a receipt of its own and none is covered by its client's.
 func (it *item) sources(task bool) (own, client store.Source) {
-	if it.ID != "" || task {
+	if task && it.replayed() {
+		own = store.EntrySource(it.from())
+	} else if it.ID != "" || task {
 		own = store.EntrySource(it.name)
 	}
 	if it.Source != "" && !task {
@@ -80,7 +82,7 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 			}
 		}
 	})
-	receipts, err := t.store.Receipts(ctx, t.receipts, sources)
+	receipts, err := t.store.Receipts(ctx, t.token, t.receipts, sources)
 	if err != nil {
 		return err
 	}

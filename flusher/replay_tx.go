@@ -2,7 +2,8 @@ package flusher
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/rand"
+	"strings"
 
 	"github.com/headpond/headpond/internal/entry"
 	"github.com/headpond/headpond/internal/queue"
@@ -90,16 +91,14 @@ func (r *replay) requeue(ctx context.Context, tx *store.Tx, q *replayQueue, s *s
 		if !it.pending() {
 			continue
 		}
-		if err := tx.DropReceipt(ctx, q.id, store.EntrySource(it.name)); err != nil {
-			return err
+		payload, _ := decoder.DecodeTask(it.raw, new(entry.Entry)) // it has been decoded before
+		text := it.replayedTask(payload)
+		if again, err := decoder.DecodeTask(text, new(entry.Entry)); err != nil || again != payload {
+			text = it.replayedTask(entry.Base64([]byte(payload))) // as JSON it would not come back the same
 		}
-		text := it.raw
-		if it.ID != it.name {
-			payload, _ := decoder.DecodeTask(it.raw, new(entry.Entry)) // it has been decoded before
-			var err error
-			if text, err = it.taskWithID(payload); err != nil {
-				return err
-			}
+		if len(text) > min(q.spec.Limits.MaxBytes(), tx.Packet) {
+			it.outcome = entry.Outcome{Status: entry.Dead, Reason: q.spec.Name + ": with its id the task is over the size limit for an entry"}
+			continue
 		}
 		it.outcome.Status, it.Notify = entry.Applied, ""
 		tasks = append(tasks, store.Outgoing{Queue: q.spec.Name, Entry: text})
@@ -107,23 +106,23 @@ func (r *replay) requeue(ctx context.Context, tx *store.Tx, q *replayQueue, s *s
 	return tx.AddOutgoing(ctx, r.prefix, tasks)
 }
 
-// taskWithID returns an entry for the same task that has the item's name as its "@id".
-func (it *item) taskWithID(payload string) (string, error) {
-	type followUp struct {
-		Queue   string          `json:"queue"`
-		Payload json.RawMessage `json:"payload"`
+// replayMark starts the source of a replayed task. No client's source has a colon.
+const replayMark = "replay:"
+
+// replayedTask returns an entry for the same task, given the JSON text of its payload.
+func (it *item) replayedTask(payload string) string {
+	followUps := make([]string, len(it.Then))
+	for n, then := range it.Then {
+		followUps[n] = entry.Prepend(`{"payload":`+then.Payload+"}", "queue", then.Queue)
 	}
-	task := struct {
-		ID      string          `json:"@id"`
-		Notify  string          `json:"@notify,omitempty"`
-		Then    []followUp      `json:"@then,omitempty"`
-		Payload json.RawMessage `json:"@payload"`
-	}{ID: it.name, Notify: it.Notify, Payload: json.RawMessage(entry.Base64([]byte(payload)))}
-	for _, then := range it.Then {
-		task.Then = append(task.Then, followUp{then.Queue, json.RawMessage(then.Payload)})
+	text := `{"@payload":` + payload + "}"
+	if len(followUps) > 0 {
+		text = `{"@then":[` + strings.Join(followUps, ",") + "]," + text[1:]
 	}
-	text, err := json.Marshal(task)
-	return string(text), err
+	if it.Notify != "" {
+		text = entry.Prepend(text, "@notify", it.Notify)
+	}
+	return entry.Prepend(entry.Prepend(text, "@from", replayMark+rand.Text()+".1"), "@id", it.name)
 }
 
 // keepsReason reports that a correction failed, which leaves its letter as it was.

@@ -22,7 +22,7 @@ func (t *term) report(ctx context.Context, items []item) error {
 			}
 		}
 	}
-	receipts, err := t.store.Receipts(ctx, t.receipts, unknown)
+	receipts, err := t.store.Receipts(ctx, t.token, t.receipts, unknown)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type schemas struct {
 type snapshot struct {
 	at     time.Time
 	clock  schema.Clock
+	packet int // the size of the largest value that the server takes
 	names  []string
 	tables map[string]*schema.Table
 	errors map[string]error
@@ -84,6 +85,7 @@ func (s *schemas) read(ctx context.Context, old *snapshot) (*snapshot, error) {
 		return nil, err
 	}
 	defer tx.Close(ctx)
+	fresh.packet = tx.Packet
 	for _, name := range s.names {
 		var known *schema.Table
 		if old != nil && old.clock.Offset == offset {

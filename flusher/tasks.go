@@ -109,12 +109,8 @@ func (tb *taskBatch) run(ctx context.Context, items []item, attempt int) error {
 
 // attempt is one transaction: the handler's SQL, and what settles the tasks.
 func (tb *taskBatch) attempt(ctx context.Context, items []item, attempt int) error {
-	if err := enter(ctx, tb.spare); err != nil {
-		return err
-	}
-	defer leave(tb.spare)
 	began := time.Now()
-	tx, err := tb.store.Session(ctx, tb.batch.snapshot.clock)
+	tx, err := tb.taskStore.Session(ctx, tb.batch.snapshot.clock)
 	if err != nil {
 		return err
 	}
@@ -132,7 +128,7 @@ func (tb *taskBatch) attempt(ctx context.Context, items []item, attempt int) err
 	if len(tasks) == 0 {
 		err = tx.Begin(ctx)
 	} else {
-		err = tb.store.BeginLent(ctx, tx, tb.handler.Timeout, func(ctx context.Context, lent *sql.Tx) error { return tb.call(ctx, lent, tasks) })
+		err = tb.taskStore.BeginLent(ctx, tx, tb.handler.Timeout, func(ctx context.Context, lent *sql.Tx) error { return tb.call(ctx, lent, tasks) })
 	}
 	if err != nil {
 		return err

@@ -69,6 +69,8 @@ func (t *term) writeInTurn(ctx context.Context, b *batch) error {
 			}
 			t.meters.retried(string(store.Deadlock))
 			err = queue.Sleep(ctx, retry.NextBackOff())
+		case stride == 1:
+			err = t.setAside(ctx, &b.items[b.settled], err)
 		}
 		if err != nil {
 			return err
@@ -92,7 +94,7 @@ func (t *term) writeNext(ctx context.Context, b *batch, items []item) error {
 	a := newApplier(ctx, tx)
 	a.planner.Wary = t.duplicates.seen()
 	a.patient = func(f *store.Fault, applied bool) bool {
-		return f.Parent != "" && b.parents.mayCome(f.Parent, applied) ||
+		return f.Parent != "" && b.parents.mayCome(f, applied) ||
 			f.NoPartition && t.grace.lasts(f.Reason, t.cfg.ColumnGrace)
 	}
 	rows, at := pendingRows(items)

@@ -17,14 +17,14 @@ func (a *app) deadCommand() *cobra.Command {
 		Use:   "dead",
 		Short: "List, show, replay and delete dead letters",
 		Long: `A dead letter is an entry that was refused, kept in MySQL with its reason until it is
-replayed or deleted. These commands need only --mysql.`,
+replayed or deleted. These commands need only --mysql, except set-aside.`,
 		Example: `  headpond dead list --by-reason
   headpond dead show 17
   headpond dead replay --queue orders --since 2h`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.deadListCommand(), a.deadShowCommand(), a.deadReplayCommand(), a.deadDeleteCommand())
+	cmd.AddCommand(a.deadListCommand(), a.deadShowCommand(), a.deadReplayCommand(), a.deadDeleteCommand(), a.deadSetAsideCommand())
 	return cmd
 }
 

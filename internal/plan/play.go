@@ -124,7 +124,9 @@ func (w *Wave) insert(table *schema.Table, t *table, cells entry.Cells) (Verdict
 func (w *Wave) update(r *entry.Row, t *table, stored *row) (Verdict, error) {
 	cells := make(entry.Cells, 0, len(r.SetCells())+len(r.Add))
 	for _, cell := range r.SetCells() {
-		if c := cell.Column; t.Triggers || !c.Guarded || c.Volatile || stored.values[c.Index] != cell.Value {
+		switch c := cell.Column; {
+		case r.Op == entry.Upsert && Generates(cell): // an unset id is for a new row only
+		case t.Triggers || !c.Guarded || c.Volatile || stored.values[c.Index] != cell.Value:
 			cells = append(cells, cell)
 		}
 	}

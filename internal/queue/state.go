@@ -54,6 +54,9 @@ type State struct {
 	WrongType   string `redis:"wrong_type"`
 	SecondsSeen int64  `redis:"seconds_seen"`
 
+	// SetAside is when an operator asked for the entry that holds the queue to be refused.
+	SetAside int64 `redis:"set_aside"`
+
 	// Gate is the lowest Generation that this shard takes pushes from.
 	Gate int64 `redis:"gate"`
 
@@ -95,6 +98,9 @@ func (q *Queue) SetPaused(ctx context.Context, paused bool) error {
 
 // SetLimit caps the rows a second of all shards together; 0 lifts the cap.
 func (q *Queue) SetLimit(ctx context.Context, rows float64) error { return q.set(ctx, "limit", rows) }
+
+// SetAside sets State.SetAside. 0 withdraws the request, or says that it has been taken up.
+func (q *Queue) SetAside(ctx context.Context, at int64) error { return q.set(ctx, "set_aside", at) }
 
 func (q *Queue) set(ctx context.Context, field string, value any) error {
 	return leaseError("set "+field, q.run(ctx, hsetScript, []string{q.state}, field, value).Err())

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-sql-driver/mysql"
 )
 
 const (
+	errAmbiguousColumn = 1052
 	errDuplicate       = 1062
 	errNoSuchTable     = 1146
 	errLockTimeout     = 1205
@@ -59,7 +58,7 @@ var (
 		1698: "check the user and password in the DSN",
 	}
 	// namesOnly are further errors whose text quotes no value.
-	namesOnly = []uint16{1054, errLockTimeout, errDeadlock}
+	namesOnly = []uint16{1030, 1034, 1054, 1153, 1197, errLockTimeout, 1206, errDeadlock, errNoSavepoint, 1356, 1370, 1412, 1442, 1449, 1615, 1906, 3105}
 )
 
 // CauseOf returns the cause of an error from MySQL or the way to it.
@@ -115,12 +114,13 @@ func failed(doing string, err error) error {
 	return &Error{text: "mysql: " + doing + ": " + text, cause: err}
 }
 
-// quoted matches from a message's first quote on, as a value can hold quotes itself.
-var quoted = regexp.MustCompile(`(?s)['"].*`)
-
+// withoutValues returns the server's message only if it is known to quote no value.
 func withoutValues(e *mysql.MySQLError) string {
-	if advice[e.Number] != "" || slices.Contains(unavailable, e.Number) || slices.Contains(namesOnly, e.Number) {
+	switch {
+	case advice[e.Number] != "" || slices.Contains(unavailable, e.Number) || slices.Contains(namesOnly, e.Number):
 		return e.Message
+	case e.Number == errDuplicate:
+		return "duplicate key"
 	}
-	return strings.TrimSpace(quoted.ReplaceAllString(e.Message, "…"))
+	return fmt.Sprintf("refused with SQLSTATE %s, whose text may quote a row: look the number up with perror", e.SQLState[:])
 }

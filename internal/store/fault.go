@@ -26,23 +26,39 @@ type Fault struct {
 	NoPartition bool
 
 	table *schema.Table
-	// generated is the AUTO_INCREMENT column, if the refusal is about that.
-	generated *schema.Column
+	// key and value are those of a Duplicate.
+	key, value string
 }
 
 func (f *Fault) Error() string { return f.Reason }
 
-// rowErrors are the further errors that only a row can cause. Any error that is not
-// listed holds the queue.
+// rowErrors are those that only a row can cause, besides the SQLSTATE classes for that:
+// 22 (data) and 23 (constraints). Any other error holds the queue.
 var rowErrors = []uint16{
-	1048, 1118, 1263, 1264, 1265, 1292, 1300, 1364, 1365, 1366, 1367, 1406, 1411, 1416, 1441, 1690, // values
-	1216, 1217, 1761, 1762, 3008, // foreign keys and their cascades
+	1118, 1265, 1300, 1364, 1366, 1411, // values
+	3008,                               // a cascade that goes too deep
 	1267, 1270, 1271, 1977, 3854, 3988, // text that a column's character set lacks
-	3140, 3141, 3156, 3157, 3643, 3751, 3752, 3903, 3904, 3905, 3906, 3907, // JSON, geometry and indexes on them
+	3643, 3751, 3752, 3903, 3904, 3905, 3906, 3907, // geometry, and indexes on expressions
 }
 
+func isRowError(e *mysql.MySQLError) bool {
+	class := string(e.SQLState[:2])
+	return class == "22" || class == "23" && e.Number != errAmbiguousColumn || slices.Contains(rowErrors, e.Number) ||
+		// MariaDB's, whose numbers mean other things on MySQL.
+		e.Number >= 4035 && e.Number <= 4044 && strings.Contains(e.Message, "JSON") ||
+		e.Number == 1296 && strings.HasPrefix(e.Message, "Got error 193 ")
+}
+
+// largestIDs are the last values of the integer types that a table can outgrow.
+var largestIDs = []string{"127", "255", "32767", "65535", "8388607", "16777215", "2147483647", "4294967295"}
+
 var (
+	// quoted matches from the first quote on, as a value can hold quotes itself. Without it,
+	// equal faults have equal reasons.
+	quoted = regexp.MustCompile(`(?s)['"].*`)
+
 	keyName        = regexp.MustCompile(`for key '([^']*)'$`)
+	keyValue       = regexp.MustCompile(`^Duplicate entry '(\d+)'`)
 	columnName     = regexp.MustCompile("(?:^Column|^Field|for column) (?:`[^`]*`\\.)*['`]([^'`]*)['`](?: at row \\d+| cannot be null| doesn't have.*)$")
 	constraintName = regexp.MustCompile("(?i)constraint ['`]([^'`]+)['`]")
 )
@@ -58,9 +74,11 @@ func blame(t *schema.Table, err error) error {
 	}
 	f, constraint := &Fault{table: t}, find(constraintName, e.Message)
 	switch n := e.Number; {
+	case n == errSignal || n == 1643 || string(e.SQLState[:2]) == "45": // a trigger can choose any number
+		f.Reason = t.Name + ": refused by a trigger: " + e.Message
 	case n == errDuplicate || n == 1586:
-		key := strings.TrimPrefix(find(keyName, e.Message), t.Name+".")
-		f.Reason, f.Duplicate, f.generated = plan.Duplicate(t.Name, key), true, generatedIn(t, key)
+		f.key, f.value = strings.TrimPrefix(find(keyName, e.Message), t.Name+"."), find(keyValue, e.Message)
+		f.Reason, f.Duplicate = plan.Duplicate(t.Name, f.key), true
 	case n == errNoParent:
 		f.Reason = fmt.Sprintf("%s: foreign key %q finds no parent row", t.Name, constraint)
 		if i := slices.IndexFunc(t.ForeignKeys, func(fk schema.ForeignKey) bool { return fk.Name == constraint }); i >= 0 {
@@ -74,15 +92,10 @@ func blame(t *schema.Table, err error) error {
 		f.Reason, f.NoPartition = t.Name+": no partition takes the row", true
 	case n == 167 || n == 1467:
 		return exhausted(t)
-	case n == errSignal:
-		f.Reason = t.Name + ": refused by a trigger: " + e.Message
-	case slices.Contains(rowErrors, n):
+	case isRowError(e):
 		f.Reason = fmt.Sprintf("%s: %s (error %d)", t.Name, strings.TrimSpace(quoted.ReplaceAllString(e.Message, "…")), n)
 		if c := t.Column(find(columnName, e.Message)); c != nil {
 			f.Reason = t.Name + "." + c.Name + strings.TrimPrefix(f.Reason, t.Name)
-			if c.AutoIncrement {
-				f.generated = c
-			}
 		}
 	default:
 		return failed("write "+t.Name, err)
@@ -97,27 +110,26 @@ func find(pattern *regexp.Regexp, message string) string {
 	return ""
 }
 
-func generatedIn(t *schema.Table, keyName string) *schema.Column {
-	for _, key := range t.Keys {
-		for _, column := range key.Columns {
-			if c := t.Columns[column]; key.Name == keyName && c.AutoIncrement {
-				return c
-			}
-		}
+// Exhausted returns an error if this one row's duplicate is an id that the server generated,
+// which makes it no fault of the row. MySQL hands out a column's last id again and again.
+func (f *Fault) Exhausted(r *entry.Row) error {
+	t := f.table
+	if !f.Duplicate {
+		return nil
+	}
+	own := r.Op < entry.Update && slices.ContainsFunc(t.Keys, func(key *schema.Key) bool {
+		c := t.Columns[key.Columns[0]]
+		return key.Name == f.key && plan.Generates(entry.Cell{Column: c, Value: r.Cells.Get(c.Index)})
+	})
+	last := slices.Contains(largestIDs, f.value)
+	// With triggers the key may be that of any table which they write.
+	given := slices.ContainsFunc(r.Cells, func(c entry.Cell) bool { return c.Value.Text == f.value })
+	if own && (last || !t.Triggers) || t.Triggers && last && !given && strings.HasSuffix(f.key, "PRIMARY") {
+		return exhausted(t)
 	}
 	return nil
 }
 
-// Exhausted returns an error if the fault of this one row is about an id that the
-// server generated, which makes it no fault of the row.
-func (f *Fault) Exhausted(r *entry.Row) error {
-	c := f.generated
-	if c == nil || r.Op >= entry.Update || !plan.Generates(entry.Cell{Column: c, Value: r.Cells.Get(c.Index)}) {
-		return nil
-	}
-	return exhausted(f.table)
-}
-
 func exhausted(t *schema.Table) error {
-	return &Error{text: "mysql: write " + t.Name + ": its AUTO_INCREMENT ids are exhausted: widen the column"}
+	return &Error{text: "mysql: write " + t.Name + ": AUTO_INCREMENT ids are exhausted: widen the column"}
 }

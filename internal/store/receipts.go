@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql/driver"
 	"slices"
 	"strings"
 
@@ -39,26 +40,56 @@ var statuses = []entry.Status{"", entry.Applied, entry.Skipped, entry.Dead}
 const sourcesPerRead = 500
 
 // Receipts returns the committed receipts of those sources that have one.
-func (s *Store) Receipts(ctx context.Context, queue QueueID, sources []Source) (map[Source]Receipt, error) {
+//
+// A read, unlike a write, still works on a primary that has been demoted, and would miss
+// receipts there. So each also asks whether its server is writable and has the owner's token.
+func (s *Store) Receipts(ctx context.Context, owner Token, queue QueueID, sources []Source) (map[Source]Receipt, error) {
 	found := map[Source]Receipt{}
 	if len(sources) == 0 {
 		return found, nil
 	}
 	return found, s.session(ctx, func(tx *Tx) error {
 		for chunk := range slices.Chunk(sources, tx.sourcesPerStatement()) {
-			st := withSources("SELECT source, seq, outcome, detail FROM headpond_receipts", queue, chunk)
-			if err := tx.query(ctx, "read receipts", st, func(columns [][]byte) {
-				r := Receipt{Source: Source(columns[0]), Seq: integer(columns[1]), Detail: string(columns[3])}
-				if n := integer(columns[2]); n > 0 && n < int64(len(statuses)) {
-					r.Status = statuses[n]
+			st := withSources(selectReceipts, queue, chunk)
+			st.SQL += " UNION ALL SELECT '', CAST(@@read_only AS CHAR) IN ('0', 'OFF'), 0, token FROM headpond_queues WHERE id = ?"
+			st.Args = append(st.Args, intArg(owner.queue))
+			var server Receipt
+			err := tx.query(ctx, "read receipts", st, func(columns [][]byte) {
+				if r := scanReceipt(columns); r.Source == "" {
+					server = r
+				} else {
+					found[r.Source] = r
 				}
-				found[r.Source] = r
-			}); err != nil {
+			})
+			switch {
+			case err != nil:
 				return err
+			case server.Detail != owner.text:
+				tx.spoilt = true
+				return ErrNotOwner
+			case server.Seq == 0:
+				tx.spoilt = true
+				return failed("read receipts", driver.ErrBadConn)
 			}
 		}
 		return nil
 	})
+}
+
+// Receipt returns one receipt, or one with no Source if there is none.
+func (s *Store) Receipt(ctx context.Context, queue QueueID, source Source) (r Receipt, err error) {
+	err = s.query(ctx, "read receipts", withSources(selectReceipts, queue, []Source{source}), func(columns [][]byte) { r = scanReceipt(columns) })
+	return r, err
+}
+
+const selectReceipts = "SELECT source, seq, outcome, detail FROM headpond_receipts"
+
+func scanReceipt(columns [][]byte) Receipt {
+	r := Receipt{Source: Source(columns[0]), Seq: integer(columns[1]), Detail: string(columns[3])}
+	if n := integer(columns[2]); n > 0 && n < int64(len(statuses)) {
+		r.Status = statuses[n]
+	}
+	return r
 }
 
 func (tx *Tx) sourcesPerStatement() int {
@@ -106,9 +137,4 @@ func (tx *Tx) writeReceipts(ctx context.Context, queue QueueID, receipts []Recei
 			}
 		},
 	}.Statements(tx.Packet))
-}
-
-// DropReceipt forgets a source, so that its entry can run again.
-func (tx *Tx) DropReceipt(ctx context.Context, queue QueueID, source Source) error {
-	return tx.exec(ctx, "delete a receipt", withSources("DELETE FROM headpond_receipts", queue, []Source{source}))
 }

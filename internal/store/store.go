@@ -22,6 +22,9 @@ type Options struct {
 	// Lease is how long an idle session may keep its locks.
 	Lease          time.Duration
 	MaxConnections int
+	// Slowest, if set, is how long a statement may take at least before its connection
+	// counts as lost.
+	Slowest time.Duration
 }
 
 // Store is a pool of sessions with one database.
@@ -47,7 +50,7 @@ func Open(cfg *mysql.Config, o Options) (*Store, error) {
 	cfg.MaxAllowedPacket = 0 // ask the server
 	cfg.Logger = &mysql.NopLogger{}
 	cfg.Timeout = cmp.Or(cfg.Timeout, 5*time.Second)
-	cfg.ReadTimeout = cmp.Or(cfg.ReadTimeout, max(3*lease, 10*time.Second))
+	cfg.ReadTimeout = max(cmp.Or(cfg.ReadTimeout, max(3*lease, 10*time.Second)), o.Slowest)
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, cfg.ReadTimeout)
 	inner, err := mysql.NewConnector(cfg)
 	if err != nil {

@@ -1,0 +1,126 @@
+package flusher_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/e2e/testshop"
+)
+
+const users = "CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, email VARCHAR(20) UNIQUE, n INT)"
+
+func refuseNegative(state string) string {
+	return `CREATE TRIGGER refuse BEFORE INSERT ON users FOR EACH ROW IF NEW.n < 0 THEN
+		SIGNAL SQLSTATE '` + state + `' SET MYSQL_ERRNO = 30001, MESSAGE_TEXT = NEW.email; END IF`
+}
+
+func TestUpsertWithAnUnsetIDKeepsTheStoredOne(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, users)
+	for n, id := range []string{"0", "0", "null"} {
+		for _, email := range []string{"a", "b"} {
+			s.Push("users", fmt.Sprintf(`{"@op":"upsert","@key":"email","id":%s,"email":%q,"n":%d}`, id, email, n))
+		}
+	}
+	s.drain()
+	s.Want("SELECT id > 0, email, n FROM users ORDER BY id", "1|a|2", "1|b|2")
+	s.WantDead()
+}
+
+func TestRareFaultsOfAnEntryHoldNothing(t *testing.T) {
+	t.Parallel()
+	generated := func(given, made, expression string) []string {
+		return []string{"CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, n INT, given " + given + ", made " + made + " AS (" + expression + ") STORED)"}
+	}
+	chain := "INSERT INTO users (id, parent) VALUES (1, NULL)"
+	for id := 2; id <= 40; id++ {
+		chain += fmt.Sprintf(", (%d, %d)", id, id-1)
+	}
+	for name, c := range map[string]struct {
+		ddl []string
+		bad string
+	}{
+		"a trigger's own error number": {[]string{users, refuseNegative("45000")}, `{"n":-1,"email":"x"}`},
+		"a duplicate inside a trigger": {[]string{users, "CREATE TABLE seen (n INT PRIMARY KEY)", "INSERT INTO seen VALUES (1)",
+			"CREATE TRIGGER see AFTER INSERT ON users FOR EACH ROW INSERT INTO seen VALUES (NEW.n)"}, `{"n":1}`},
+		"a cascade too deep": {[]string{`CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, n INT, parent INT,
+			FOREIGN KEY (parent) REFERENCES users (id) ON DELETE CASCADE)`, chain}, `{"@op":"delete","id":1}`},
+		"bad JSON under a generated column": {generated("TEXT", "VARCHAR(20)", "JSON_UNQUOTE(JSON_EXTRACT(given, '$.a'))"), `{"given":"{oops"}`},
+		"a generated column out of range":   {generated("INT", "TINYINT", "given * 2"), `{"given":100}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newShop(t, c.ddl...)
+			s.config.Tables = []string{"users"}
+			s.Push("users", `{"n":7}`, c.bad, `{"n":8}`)
+			s.drain()
+			s.Want("SELECT n FROM users WHERE n IS NOT NULL ORDER BY n", "7", "8")
+			s.WantDead(letter{Entry: c.bad, Reason: "users"})
+		})
+	}
+}
+
+func TestSetAsideFreesAQueueFromAnUnknownError(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, users, refuseNegative("HY000"))
+	const bad = `{"n":-1,"email":"CANARY"}`
+	s.Push("users", `{"n":1}`, `{"n":2}`, bad, `{"n":3}`)
+	if err := s.inspector().SetAside(s.within(), "users"); err == nil || !strings.Contains(err.Error(), "not held") {
+		t.Errorf("SetAside on a queue that is not held: %v", err)
+	}
+	s.start()
+	s.WaitHeld("users", "30001")
+	s.Must(s.inspector().SetAside(s.within(), "users"))
+	s.WaitSettled("users")
+	s.Want("SELECT n FROM users ORDER BY id", "1", "2", "3")
+	s.WantDead(letter{Entry: bad, Reason: "set aside"})
+	if strings.Contains(s.log.String(), "CANARY") {
+		t.Error("a row's value is in the log")
+	}
+}
+
+func TestTaskReplayedWhileItsBatchStillRuns(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	var mended atomic.Bool
+	release := make(chan struct{})
+	m := mailer{fail: func(task flusher.Task) error {
+		if task.ID == "slow" {
+			<-release
+		} else if !mended.Load() {
+			return errors.New("not yet")
+		}
+		return nil
+	}}
+	s.serveMail(flusher.Handler{MaxAttempts: 1, Handle: m.handle})
+	s.Push("mail", `{"@id":"x","@payload":[1, 2]}`, `not JSON`, `{"@id":"slow","@payload":3}`)
+	s.Must(s.inspector().Migrate(s.within()))
+	s.start()
+	defer close(release)
+	s.WaitRows("headpond_dead", 2)
+	mended.Store(true)
+	s.replay(flusher.ReplayResult{Applied: 2})
+	s.WaitRows("events", 2)
+	s.Want("SELECT body FROM events ORDER BY CAST(body AS BINARY)", "[1, 2]", "not JSON")
+	s.wantOutcome("mail", "x", "applied")
+}
+
+func TestTaskMayOutlastTheReadTimeout(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, testshop.Events)
+	s.login.ReadTimeout = time.Second
+	s.serveMail(flusher.Handler{Handle: func(ctx context.Context, tx *sql.Tx, _ flusher.Task) error {
+		_, err := tx.ExecContext(ctx, "INSERT INTO events (seq) VALUES (1 + SLEEP(1.5))")
+		return err
+	}})
+	s.Push("mail", "1")
+	s.drain()
+	s.WantEachOnce(1)
+}
