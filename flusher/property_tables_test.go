@@ -3,77 +3,10 @@ package flusher_test
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"pgregory.net/rapid"
 )
-
-// A cell's value is a literal that reads the same in JSON and in SQL: 1, "a" or null.
-type (
-	cell  struct{ column, value string }
-	cells []cell
-)
-
-func (cs cells) format(format string) []string {
-	out := make([]string, len(cs))
-	for i, c := range cs {
-		out[i] = fmt.Sprintf(format, c.column, c.value)
-	}
-	return out
-}
-
-func (cs cells) get(column string) string {
-	if i := slices.IndexFunc(cs, func(c cell) bool { return c.column == column }); i >= 0 {
-		return cs[i].value
-	}
-	return ""
-}
-
-// change is an entry, and write one of its rows.
-type change struct {
-	id     int // 0 for none
-	writes []write
-}
-
-type write struct {
-	table               *table
-	op, newer           string
-	key, set, add, cond cells
-}
-
-// GoString is the entry's JSON, which is also how rapid shows it.
-func (c change) GoString() string {
-	var fields, rows []string
-	if c.id != 0 {
-		fields = append(fields, fmt.Sprintf(`"@id":"id-%d"`, c.id))
-	}
-	for _, w := range c.writes {
-		rows = append(rows, w.fields())
-	}
-	if len(rows) > 1 {
-		rows = []string{`"@rows":[{` + strings.Join(rows, "},{") + "}]"}
-	}
-	return "{" + strings.Join(append(fields, rows[0]), ",") + "}"
-}
-
-func (w write) fields() string {
-	object := func(cs cells) string { return strings.Join(cs.format("%q:%s"), ",") }
-	text := fmt.Sprintf(`"@table":%q,"@op":%q,%s`, w.table.name, w.op, object(slices.Concat(w.key, w.set)))
-	if w.key.get("code") != "" {
-		text += `,"@key":["code"]`
-	}
-	if w.add != nil {
-		text += `,"@add":{` + object(w.add) + "}"
-	}
-	if w.cond != nil {
-		text += `,"@if":{` + object(w.cond) + "}"
-	}
-	if w.newer != "" {
-		text += fmt.Sprintf(`,"@newer":%q`, w.newer)
-	}
-	return text
-}
 
 type table struct {
 	name       string
@@ -83,6 +16,10 @@ type table struct {
 	// values are what each column may be given. They are few, so that entries collide.
 	values  map[string][]string
 	columns []string
+	// shape, if set, is the columns that every row has. Rows of one shape share statements.
+	shape []string
+	// conditions are the columns that "@if" may name.
+	conditions []string
 	// orphan is a parent that never exists.
 	orphan string
 	// unsigned reports that n cannot be given -1.
@@ -92,6 +29,7 @@ type table struct {
 // world is two tables, and the operations that entries use on them.
 type world struct {
 	parents, children *table
+	written           []*table
 	ops               []string
 	groupSize         int
 }
@@ -129,10 +67,12 @@ func drawWorld(t *rapid.T) world {
 	}
 	children.draw(t, collation, definitions...)
 
+	both := []*table{parents, children}
 	all := []string{"insert", "ignore", "upsert", "update", "delete"}
 	return world{
 		parents: parents, children: children, groupSize: pick(t, "group size", 1, 4),
-		ops: pick(t, "operations", all, all, all[:1], all[:2], all[2:3], all[3:4], []string{"insert", "update"}, all[2:]),
+		written: both[:1+pick(t, "second table", 1, 1, 0)],
+		ops:     pick(t, "operations", all, all, all[:1], all[:2], all[2:3], all[3:4], []string{"insert", "update"}, all[2:]),
 	}
 }
 
@@ -162,10 +102,21 @@ func (tb *table) draw(t *rapid.T, collation string, definitions ...string) {
 		}
 	}
 
-	for i := range pick(t, "stored rows", 0, 3, len(tb.values["id"])) {
+	if oneIn(t, 2, "one shape") {
+		tb.shape = pick(t, "shape", []string{"code"}, []string{"n"}, []string{"id", "parent"}, []string{"code", "n", "label"})
+	}
+	tb.conditions = pick(t, "conditions", nil, []string{"version"}, []string{"label", "version", "code"})
+	if tb.values["parent"] != nil && tb.conditions != nil {
+		tb.conditions = append(tb.conditions, "parent")
+	}
+
+	for i := range pick(t, "stored rows", len(tb.values["id"]), 3, 0) {
 		row := cells{{"id", tb.values["id"][i]}, {"code", tb.values["code"][i]}, {"label", `"x"`}, {"n", "2"}}
 		if tb.values["part"] != nil {
 			row = append(row, cell{"part", `"a"`})
+		}
+		if tb.values["parent"] != nil {
+			row = append(row, cell{"parent", tb.values["parent"][i]})
 		}
 		tb.ddl = append(tb.ddl, "INSERT IGNORE INTO "+tb.name+" SET "+strings.Join(row.format("%s = %s"), ", "))
 	}
@@ -181,7 +132,11 @@ func (tb *table) draw(t *rapid.T, collation string, definitions ...string) {
 		{"AFTER UPDATE", fmt.Sprintf(digest, "NEW")},
 		{"AFTER DELETE", fmt.Sprintf(digest, "OLD")},
 	}
-	for i := range pick(t, "triggers", 0, 0, 0, 0, 1, 3) {
+	if tb.name == "parents" {
+		const touch = "UPDATE children SET version = COALESCE(version, 0) % 3 + 1"
+		triggers = append([][2]string{{"AFTER UPDATE", touch}, {"AFTER INSERT", touch}}, triggers...)
+	}
+	for i := range pick(t, "triggers", 0, 0, 0, 1, 4) {
 		trigger := pick(t, "trigger", triggers...)
 		tb.ddl = append(tb.ddl, fmt.Sprintf("CREATE TRIGGER %[1]s_%d %s ON %[1]s FOR EACH ROW %[4]s", tb.name, i, trigger[0], trigger[1]))
 	}
@@ -193,68 +148,4 @@ func (w world) setup() []string {
 		"CREATE TABLE IF NOT EXISTS trail (id INT PRIMARY KEY, writes INT NOT NULL, digest BIGINT NOT NULL)",
 		"REPLACE INTO trail VALUES (1, 0, 0)",
 	}, w.parents.ddl, w.children.ddl)
-}
-
-func (w world) changes() *rapid.Generator[change] {
-	return rapid.Custom(func(t *rapid.T) change {
-		var c change
-		if oneIn(t, 5, "has an id") {
-			c.id = rapid.IntRange(1, 30).Draw(t, "id")
-		}
-		conditional := false
-		for range rapid.IntRange(1, w.groupSize).Draw(t, "rows") {
-			row := pick(t, "table", w.parents, w.children).write(t, pick(t, "op", w.ops...), conditional)
-			conditional = conditional || row.cond != nil || row.newer != ""
-			c.writes = append(c.writes, row)
-		}
-		return c
-	})
-}
-
-// write draws a row. Headpond may refuse what the schema rules out before it looks at any
-// condition, so a row that a condition may skip is drawn without such faults.
-func (tb *table) write(t *rapid.T, op string, afterCondition bool) write {
-	w := write{table: tb, op: op}
-	value := func(column string) cell { return cell{column, pick(t, column, tb.values[column]...)} }
-	if op != "insert" && tb.uniqueCode && oneIn(t, 4, "by code") {
-		codes := tb.values["code"]
-		w.key = cells{{"code", pick(t, "code", codes[:len(codes)-1]...)}}
-	} else {
-		for _, column := range tb.primary {
-			w.key = append(w.key, value(column))
-		}
-	}
-
-	inserts, sound := op == "insert" || op == "ignore", op == "insert" && afterCondition
-	for _, column := range tb.columns {
-		switch {
-		case op == "delete" || w.key.get(column) != "":
-		case sound && (column == "n" || column == "label"):
-			w.set = append(w.set, cell{column, tb.values[column][0]})
-		case !inserts && (column == "n" || column == "price") && oneIn(t, 2, "add"):
-			deltas := map[string][]string{"n": {"-1", "1", "-3", "2", "0"}, "price": {"0.25", "-0.25", "0.04", "60"}}
-			w.add = append(w.add, cell{column, pick(t, "delta", deltas[column]...)})
-		case oneIn(t, 3, "given") || inserts && column == "label" && !oneIn(t, 8, "left out"):
-			w.set = append(w.set, value(column))
-		}
-	}
-	if op != "delete" && !inserts && w.set == nil && w.add == nil {
-		w.set = cells{value("label")}
-	}
-	if !inserts {
-		w.drawConditions(t)
-	}
-	return w
-}
-
-func (w *write) drawConditions(t *rapid.T) {
-	if oneIn(t, 4, "if") {
-		column := pick(t, "condition", "label", "version", "code")
-		w.cond = cells{{column, pick(t, column, w.table.values[column]...)}}
-	}
-	if oneIn(t, 6, "newer") {
-		w.newer = "version"
-		w.set = slices.DeleteFunc(w.set, func(c cell) bool { return c.column == w.newer })
-		w.set = append(w.set, cell{w.newer, strconv.Itoa(rapid.IntRange(0, 5).Draw(t, "version"))})
-	}
 }
