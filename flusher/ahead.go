@@ -59,7 +59,7 @@ func (t *term) writeAhead(ctx context.Context, b *batch, early []*schema.Table) 
 			return err // after a failed commit only a new term can tell what is written
 		}
 	}
-	if fault, ok := errors.AsType[*store.Fault](err); ok && fault.Duplicate {
+	if fault, ok := errors.AsType[*store.FaultError](err); ok && fault.Duplicate {
 		t.duplicates.note(true)
 	}
 	for i := range b.items {
@@ -132,7 +132,7 @@ func (r *runAhead) park(ctx context.Context) error {
 }
 
 func (r *runAhead) late(ctx context.Context) error {
-	r.applier.patient = func(f *store.Fault, _ bool) bool { return f.Parent != "" || f.NoPartition }
+	r.applier.patient = func(f *store.FaultError, _ bool) bool { return f.Parent != "" || f.NoPartition }
 	verdicts, err := r.applier.apply(ctx, r.lateRows)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type applier struct {
 	planner *plan.Planner
 	// patient, if set, reports that a fault may pass, so that its entry is not yet to be
 	// refused. It is told whether the transaction has applied anything before.
-	patient func(f *store.Fault, applied bool) bool
+	patient func(f *store.FaultError, applied bool) bool
 
 	applied bool
 	folded  int
@@ -31,7 +31,7 @@ func newApplier(ctx context.Context, tx *store.Tx) *applier {
 }
 
 // apply returns a verdict for each entry. If it stops at a fault that may pass, it returns
-// the verdicts so far and that *store.Fault, and the transaction can still be committed.
+// the verdicts so far and that *store.FaultError, and the transaction can still be committed.
 //
 // A refused wave is halved until the entry at fault stands alone. After that, waves start
 // at one entry and double, so that many faults cost little more than one statement each.
@@ -72,9 +72,9 @@ func (a *applier) apply(ctx context.Context, entries [][]entry.Row) ([]plan.Verd
 }
 
 // wave applies some leading entries, or none of them if there is a fault.
-func (a *applier) wave(ctx context.Context, entries [][]entry.Row) ([]plan.Verdict, *store.Fault, error) {
+func (a *applier) wave(ctx context.Context, entries [][]entry.Row) ([]plan.Verdict, *store.FaultError, error) {
 	w, err := a.planner.Plan(entries)
-	if fault, ok := errors.AsType[*store.Fault](err); ok {
+	if fault, ok := errors.AsType[*store.FaultError](err); ok {
 		return nil, fault, nil
 	} else if err != nil {
 		return nil, nil, err
@@ -85,7 +85,7 @@ func (a *applier) wave(ctx context.Context, entries [][]entry.Row) ([]plan.Verdi
 		}
 	}
 	err = a.tx.Write(ctx, w)
-	fault, ok := errors.AsType[*store.Fault](err)
+	fault, ok := errors.AsType[*store.FaultError](err)
 	switch {
 	case !ok:
 		a.folded += w.Folded
@@ -99,7 +99,7 @@ func (a *applier) wave(ctx context.Context, entries [][]entry.Row) ([]plan.Verdi
 
 // alone decides an entry that a wave could not apply. A group goes row by row, as a wave
 // may have failed only for the order that it gave the rows.
-func (a *applier) alone(ctx context.Context, rows []entry.Row, fault *store.Fault) (plan.Verdict, error) {
+func (a *applier) alone(ctx context.Context, rows []entry.Row, fault *store.FaultError) (plan.Verdict, error) {
 	if len(rows) == 1 {
 		return a.judge(&rows[0], fault)
 	}
@@ -126,7 +126,7 @@ func (a *applier) alone(ctx context.Context, rows []entry.Row, fault *store.Faul
 	return whole, nil
 }
 
-func (a *applier) judge(r *entry.Row, fault *store.Fault) (plan.Verdict, error) {
+func (a *applier) judge(r *entry.Row, fault *store.FaultError) (plan.Verdict, error) {
 	err := fault.Exhausted(r)
 	if err == nil && a.patient != nil && a.patient(fault, a.applied) {
 		err = fault

@@ -39,10 +39,7 @@ func TestRareFaultsOfAnEntryHoldNothing(t *testing.T) {
 	generated := func(given, made, expression string) []string {
 		return []string{"CREATE TABLE users (id INT AUTO_INCREMENT PRIMARY KEY, n INT, given " + given + ", made " + made + " AS (" + expression + ") STORED)"}
 	}
-	chain := "INSERT INTO users (id, parent) VALUES (1, NULL)"
-	for id := 2; id <= 40; id++ {
-		chain += fmt.Sprintf(", (%d, %d)", id, id-1)
-	}
+	chain := "INSERT INTO users (id, parent) VALUES (1, NULL), " + strings.Join(each("(#, # - 1)", 2, 40), ", ")
 	for name, c := range map[string]struct {
 		ddl []string
 		bad string

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -106,9 +107,9 @@ func (t *term) awaitMigration(ctx context.Context, b *batch) (changed bool, _ er
 // sharedUnknownColumn returns the refusal for an unknown column that a batch ends with,
 // and how many of its last entries have it.
 func sharedUnknownColumn(items []item) (cause *entry.Refusal, count int) {
-	for i := len(items) - 1; i >= 0; i-- {
-		r := items[i].refusal
-		if items[i].state != fresh {
+	for _, it := range slices.Backward(items) {
+		r := it.refusal
+		if it.state != fresh {
 			continue
 		}
 		if r == nil || !r.NoColumn || !plausibleColumn.MatchString(r.Column) || cause != nil && *r != *cause {

@@ -61,7 +61,7 @@ const (
 
 func causeOf(err error) string {
 	_, failed := errors.AsType[*store.Error](err)
-	_, fault := errors.AsType[*store.Fault](err)
+	_, fault := errors.AsType[*store.FaultError](err)
 	switch {
 	case errors.Is(err, queue.ErrLeaseLost) || errors.Is(err, store.ErrNotOwner):
 		return causeOwner

@@ -31,7 +31,7 @@ type parents struct {
 }
 
 // mayCome reports whether to wait for a missing parent, which may still be in a queue.
-func (p *parents) mayCome(f *store.Fault, applied bool) bool {
+func (p *parents) mayCome(f *store.FaultError, applied bool) bool {
 	pending, looked := p.barriers[f.Parent]
 	if len(pending) > 0 && p.gaveUp && !applied {
 		f.Reason += "; its queue was waiting for this one, so a replay may find it"

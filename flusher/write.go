@@ -52,7 +52,7 @@ func (t *term) writeInTurn(ctx context.Context, b *batch) error {
 	for b.settled < len(b.items) {
 		stride := t.stride.Load()
 		err := t.writeNext(ctx, b, b.items[b.settled:min(len(b.items), b.settled+int(stride))])
-		fault, _ := errors.AsType[*store.Fault](err)
+		fault, _ := errors.AsType[*store.FaultError](err)
 		switch {
 		case err == nil:
 			t.stride.Store(min(2*stride, maxBatchSize))
@@ -80,7 +80,7 @@ func (t *term) writeInTurn(ctx context.Context, b *batch) error {
 }
 
 // writeNext commits the batch's next items. If it meets a fault that may pass, it commits
-// those before that one, and returns the *store.Fault.
+// those before that one, and returns the *store.FaultError.
 func (t *term) writeNext(ctx context.Context, b *batch, items []item) error {
 	began := time.Now()
 	tx, err := t.store.Session(ctx, b.snapshot.clock)
@@ -93,13 +93,13 @@ func (t *term) writeNext(ctx context.Context, b *batch, items []item) error {
 	}
 	a := newApplier(ctx, tx)
 	a.planner.Wary = t.duplicates.seen()
-	a.patient = func(f *store.Fault, applied bool) bool {
+	a.patient = func(f *store.FaultError, applied bool) bool {
 		return f.Parent != "" && b.parents.mayCome(f, applied) ||
 			f.NoPartition && t.grace.lasts(f.Reason, t.cfg.ColumnGrace)
 	}
 	rows, at := pendingRows(items)
 	verdicts, stopped := a.apply(ctx, rows)
-	if _, fault := errors.AsType[*store.Fault](stopped); fault {
+	if _, fault := errors.AsType[*store.FaultError](stopped); fault {
 		items = items[:at[len(verdicts)]]
 	} else if stopped != nil {
 		return stopped

@@ -14,6 +14,7 @@ package plan
 import (
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/headpond/headpond/internal/entry"
 	"github.com/headpond/headpond/schema"
@@ -124,8 +125,8 @@ func (w *Wave) play(rows []entry.Row) (Verdict, error) {
 			// An earlier row of the group may decide otherwise, and only the server knows.
 			return verdict, errUndecided
 		default:
-			for i := len(w.undo) - 1; i >= 0; i-- {
-				w.undo[i]()
+			for _, undo := range slices.Backward(w.undo) {
+				undo()
 			}
 			return verdict, nil
 		}

@@ -145,26 +145,7 @@ func (w *Wave) update(r *entry.Row, t *table, stored *row) (Verdict, error) {
 		return Verdict{}, nil
 	}
 
-	values, kind, rekeyed := slices.Clone(stored.values), updating, false
-	for i, c := range t.Columns {
-		if c.Volatile {
-			values[i] = schema.Value{}
-			if c.Identifying && !c.Generated {
-				kind, rekeyed = rekeying, true
-			}
-		}
-	}
-	for _, cell := range cells {
-		c := cell.Column
-		values[c.Index] = cell.Value
-		switch {
-		case c.Identifying:
-			kind = rekeying
-			rekeyed = rekeyed || slices.ContainsFunc(t.indexes, func(ix *index) bool { return slices.Contains(ix.key.Columns, c.Index) })
-		case c.Guarded:
-			kind = max(kind, checking)
-		}
-	}
+	values, kind, rekeyed := t.updated(stored.values, cells)
 	if t.Triggers {
 		assign(w, &stored.stale, true)
 	} else if b, unknown := brokenBound(r.Table, values, cells); b != nil {
@@ -178,6 +159,32 @@ func (w *Wave) update(r *entry.Row, t *table, stored *row) (Verdict, error) {
 	w.fallible = w.fallible || kind != updating || t.Triggers
 	w.writes = append(w.writes, write{table: r.Table, kind: kind, key: r.Key, keyCells: r.KeyCells(), cells: cells, row: stored})
 	return Verdict{}, nil
+}
+
+// updated returns a row's values after an update, the update's kind, and whether it
+// changes a key that the model finds rows by.
+func (t *table) updated(stored []schema.Value, cells entry.Cells) (values []schema.Value, k kind, rekeyed bool) {
+	values, k = slices.Clone(stored), updating
+	for i, c := range t.Columns {
+		if c.Volatile {
+			values[i] = schema.Value{}
+			if c.Identifying && !c.Generated {
+				k, rekeyed = rekeying, true
+			}
+		}
+	}
+	for _, cell := range cells {
+		c := cell.Column
+		values[c.Index] = cell.Value
+		switch {
+		case c.Identifying:
+			k = rekeying
+			rekeyed = rekeyed || slices.ContainsFunc(t.indexes, func(ix *index) bool { return slices.Contains(ix.key.Columns, c.Index) })
+		case c.Guarded:
+			k = max(k, checking)
+		}
+	}
+	return values, k, rekeyed
 }
 
 // brokenBound returns a CHECK that a row fails, among those on the changed cells or,

@@ -32,7 +32,7 @@ func TestOnlyAnEntrysOwnErrorIsAFault(t *testing.T) {
 		{mysql.ErrBusyBuffer, false, Unavailable},
 	} {
 		err := blame(&schema.Table{Name: "orders"}, c.err)
-		if _, fault := errors.AsType[*Fault](err); fault != c.fault || CauseOf(err) != c.cause || strings.Contains(err.Error(), "CANARY") {
+		if _, fault := errors.AsType[*FaultError](err); fault != c.fault || CauseOf(err) != c.cause || strings.Contains(err.Error(), "CANARY") {
 			t.Errorf("%v became %T %q, cause %s", c.err, err, err, CauseOf(err))
 		}
 	}

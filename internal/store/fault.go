@@ -14,9 +14,9 @@ import (
 	"github.com/headpond/headpond/schema"
 )
 
-// Fault is a refusal that is the fault of some row of a statement. The server has
+// FaultError is a refusal that is the fault of some row of a statement. The server has
 // undone that statement alone, and the transaction goes on.
-type Fault struct {
+type FaultError struct {
 	Reason string
 	// Parent is the table in which a foreign key found no row.
 	Parent string
@@ -30,7 +30,7 @@ type Fault struct {
 	key, value string
 }
 
-func (f *Fault) Error() string { return f.Reason }
+func (f *FaultError) Error() string { return f.Reason }
 
 // rowErrors are those that only a row can cause, besides the SQLSTATE classes for that:
 // 22 (data) and 23 (constraints). Any other error holds the queue.
@@ -63,16 +63,16 @@ var (
 	constraintName = regexp.MustCompile("(?i)constraint ['`]([^'`]+)['`]")
 )
 
-// blame returns a *Fault if a statement on a user's table failed for one of its rows.
+// blame returns a *FaultError if a statement on a user's table failed for one of its rows.
 func blame(t *schema.Table, err error) error {
 	if errors.Is(err, errValueTooLarge) {
-		return &Fault{Reason: t.Name + ": " + err.Error()}
+		return &FaultError{Reason: t.Name + ": " + err.Error()}
 	}
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
 		return failed("write "+t.Name, err)
 	}
-	f, constraint := &Fault{table: t}, find(constraintName, e.Message)
+	f, constraint := &FaultError{table: t}, find(constraintName, e.Message)
 	switch n := e.Number; {
 	case n == errSignal || n == 1643 || string(e.SQLState[:2]) == "45": // a trigger can choose any number
 		f.Reason = t.Name + ": refused by a trigger: " + e.Message
@@ -112,7 +112,7 @@ func find(pattern *regexp.Regexp, message string) string {
 
 // Exhausted returns an error if this one row's duplicate is an id that the server generated,
 // which makes it no fault of the row. MySQL hands out a column's last id again and again.
-func (f *Fault) Exhausted(r *entry.Row) error {
+func (f *FaultError) Exhausted(r *entry.Row) error {
 	t := f.table
 	if !f.Duplicate {
 		return nil

@@ -15,7 +15,7 @@ import (
 const rollbackTimeout = 2 * time.Second
 
 // Tx is one session, and from Begin on a transaction in it. After any error but a
-// *Fault, the only thing left to do is Close.
+// *FaultError, the only thing left to do is Close.
 type Tx struct {
 	conn *sql.Conn
 	// Packet is the size of the largest statement.
@@ -72,7 +72,7 @@ func (tx *Tx) Begin(ctx context.Context) error {
 	return tx.exec(ctx, "start a transaction", statement("START TRANSACTION"))
 }
 
-// Write runs a wave's statements. The error may be a *Fault.
+// Write runs a wave's statements. The error may be a *FaultError.
 func (tx *Tx) Write(ctx context.Context, w *plan.Wave) error {
 	for st := range w.Statements() {
 		if err := tx.raw(func(s *session) error { return s.exec(ctx, st) }); err != nil {
@@ -82,7 +82,7 @@ func (tx *Tx) Write(ctx context.Context, w *plan.Wave) error {
 	return nil
 }
 
-// Planner returns a planner that reads through this session. Its errors may be a *Fault.
+// Planner returns a planner that reads through this session. Its errors may be a *FaultError.
 func (tx *Tx) Planner(ctx context.Context) *plan.Planner {
 	return &plan.Planner{Packet: tx.Packet, Read: func(st plan.Statement, row func([][]byte)) error {
 		if err := tx.raw(func(s *session) error { return s.query(ctx, st, row) }); err != nil {
