@@ -113,10 +113,7 @@ func (tb *table) write(t *rapid.T, op string, afterCondition bool) write {
 			w.set = append(w.set, value(column))
 		}
 	}
-	if op != "delete" && !inserts && w.set == nil && w.add == nil {
-		w.set = cells{value("label")}
-	}
-	if !inserts && tb.conditions != nil {
+	if !inserts {
 		w.drawConditions(t)
 	}
 	return w
@@ -132,7 +129,14 @@ func (w *write) drawKey(t *rapid.T) {
 	}
 }
 
+// drawConditions also gives an update something to write.
 func (w *write) drawConditions(t *rapid.T) {
+	if w.op != "delete" && w.set == nil && w.add == nil {
+		w.set = cells{{"label", pick(t, "label", w.table.values["label"]...)}}
+	}
+	if w.table.conditions == nil {
+		return
+	}
 	if oneIn(t, 3, "if") {
 		column := pick(t, "condition", w.table.conditions...)
 		w.cond = cells{{column, pick(t, column, w.table.values[column]...)}}

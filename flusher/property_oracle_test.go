@@ -74,6 +74,9 @@ func (o *oracle) transaction(ctx context.Context, writes []write) (verdict, erro
 				// The parent may come later in the batch, and then there is no one right outcome.
 				return 0, errLeaveOut
 			}
+			// An empty insert clears MySQL's fault: see TestRefusedInsertSpoilsNoLaterUpdate.
+			// MariaDB, which needs none, may refuse it.
+			_, _ = tx.ExecContext(ctx, "INSERT INTO "+w.table.name+" (id) SELECT NULL FROM DUAL WHERE FALSE")
 			return dead, nil
 		}
 		if err != nil || v == dead || v == skipped {

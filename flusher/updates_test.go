@@ -147,3 +147,18 @@ func TestDeadlockWithTheApplicationIsRetriedWhole(t *testing.T) {
 	s.Want("SELECT version, COUNT(*) FROM orders GROUP BY version", "101|500")
 	s.WantEachOnce(500)
 }
+
+// On MySQL 8.4, an insert that a BEFORE INSERT trigger leaves without a required column makes
+// later updates of that column fail with "cannot be null", until the next insert.
+func TestRefusedInsertSpoilsNoLaterUpdate(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(20) NOT NULL, visits INT)",
+		"CREATE TRIGGER first_visit BEFORE INSERT ON users FOR EACH ROW SET NEW.visits = 1")
+	s.MustExec("INSERT INTO users (id, email) VALUES (1, 'a@example.com')")
+	refused := []letter{{Entry: `{"id":2}`, Reason: "email"}, {Entry: `{"id":3,"email":null}`, Reason: "email"}}
+	const visit = `{"@op":"update","id":1,"email":"b@example.com","@add":{"visits":1}}`
+	s.Push("users", refused[0].Entry, visit, refused[1].Entry, visit)
+	s.drain()
+	s.Want("SELECT id, visits FROM users", "1|3")
+	s.WantDead(refused...)
+}
