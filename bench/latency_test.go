@@ -13,7 +13,8 @@ import (
 )
 
 // BenchmarkLatency sends orders at half the rate of the drain before it, and times each until
-// a reader sees it.
+// its ack, which follows the commit. Polling the table would cost MySQL more than writing it, as
+// each read steps over all uncommitted rows.
 func BenchmarkLatency(b *testing.B) {
 	r, load := newRig(b), workload.Orders(*rows)
 	drain := r.drain("top", load)
@@ -52,10 +53,9 @@ func (r *rig) paced(load workload.Load, perSecond float64) sample {
 			}
 			return nil
 		})
-		// A reader always sees a prefix of the queue. A wait counts from when the order was
-		// due, so a producer that is held up hides nothing.
+		// A wait counts from when the order was due, so a producer that is held up hides nothing.
 		for ; len(waits) < load.N && ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
-			seen := int(r.number("SELECT MAX(id) FROM orders"))
+			seen := int(r.state("orders").Settled)
 			for now := time.Since(start).Seconds(); len(waits) < seen; {
 				waits = append(waits, 1000*(now-float64(len(waits))/perSecond))
 			}

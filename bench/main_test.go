@@ -16,6 +16,7 @@ import (
 
 	"github.com/headpond/headpond/bench/internal/workload"
 	"github.com/headpond/headpond/flusher"
+	"github.com/headpond/headpond/internal/queue"
 	"github.com/headpond/headpond/internal/testenv"
 )
 
@@ -121,6 +122,12 @@ func (r *rig) openRedis() *redis.Client {
 }
 
 func (r *rig) key(queue string) string { return r.prefix + ":{" + queue + "}" }
+
+func (r *rig) state(name string) *queue.State {
+	state, err := queue.NewClient(r.rdb, r.prefix).Queue(name).State(r.Context())
+	r.must(err)
+	return state
+}
 
 func (r *rig) clearRedis() {
 	ctx := context.Background()

@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/headpond/headpond/bench/internal/workload"
-	"github.com/headpond/headpond/internal/queue"
 	"github.com/headpond/headpond/internal/testenv"
 )
 
@@ -73,12 +72,6 @@ func BenchmarkMemory(b *testing.B) {
 		r := newRig(b)
 		r.compare(whole(r, "large", workload.Large(max(*rows/500, 1))))
 	})
-}
-
-func (r *rig) state(name string) *queue.State {
-	state, err := queue.NewClient(r.rdb, r.prefix).Queue(name).State(r.Context())
-	r.must(err)
-	return state
 }
 
 func (r *rig) cpuSeconds(p *testenv.Process) float64 {

@@ -23,9 +23,9 @@ var (
 
 // writeAhead tries to commit a batch by writing the early tables' rows before its turn.
 // It returns nil also if it rolled back, and left the batch to be written in turn.
-func (t *term) writeAhead(ctx context.Context, b *batch, early []*schema.Table) error {
-	whole := len(early) == len(b.footprint.Tables)
-	if len(early) == 0 || b.settled > 0 || closed(b.turn) || t.stride.Load() < int64(len(b.items)) || !whole && t.failedGroups.seen() {
+func (t *term) writeAhead(ctx context.Context, b *batch, early plan.Early) error {
+	whole := len(early.Tables) == len(b.footprint.Tables)
+	if len(early.Tables) == 0 || b.settled > 0 || closed(b.turn) || t.stride.Load() < int64(len(b.items)) || !whole && t.failedGroups.seen() {
 		return nil
 	}
 	select {
@@ -51,16 +51,16 @@ func (t *term) writeAhead(ctx context.Context, b *batch, early []*schema.Table) 
 		err = run.late(ctx)
 	}
 	if err == nil {
-		unchecked := slices.DeleteFunc(slices.Clone(b.tables), func(t *schema.Table) bool { return slices.Contains(early, t) })
+		unchecked := slices.DeleteFunc(slices.Clone(b.tables), func(t *schema.Table) bool { return slices.Contains(early.Tables, t) })
 		if err = t.commit(ctx, tx, b, b.items, unchecked); err == nil {
 			t.meters.committed(began, run.applier.folded)
 		}
-		if store.CauseOf(err) != store.Deadlock {
+		if store.CauseOf(err) != store.Deadlock && !errors.Is(err, store.ErrRepeat) {
 			return err // after a failed commit only a new term can tell what is written
 		}
 	}
-	if fault, ok := errors.AsType[*store.FaultError](err); ok && fault.Duplicate {
-		t.duplicates.note(true)
+	if fault, ok := errors.AsType[*store.FaultError](err); ok && fault.WrongKey {
+		t.wrongKeys.note(true)
 	}
 	for i := range b.items {
 		b.items[i].receipted = false
@@ -82,12 +82,12 @@ type runAhead struct {
 	lateAt   []int
 }
 
-func (r *runAhead) early(ctx context.Context, tables []*schema.Table) error {
+func (r *runAhead) early(ctx context.Context, e plan.Early) error {
 	items, tx := r.batch.items, r.applier.tx
 	all, allAt := pendingRows(items)
 	rows, at := all[:0], allAt[:0]
 	for n, i := range allAt {
-		early, late := plan.Split(all[n], tables)
+		early, late := e.Split(all[n])
 		if len(early) > 0 {
 			rows, at = append(rows, early), append(at, i)
 		}
@@ -98,7 +98,7 @@ func (r *runAhead) early(ctx context.Context, tables []*schema.Table) error {
 	// Planning comes before the transaction: locking keys that are free would block
 	// the batches before this one.
 	planner := tx.Planner(ctx)
-	planner.Wary, planner.Unlocked = r.duplicates.seen(), true
+	planner.Wary, planner.Unlocked = r.wrongKeys.seen(), true
 	wave, err := planner.Plan(rows)
 	if err != nil {
 		return err
@@ -116,13 +116,13 @@ func (r *runAhead) early(ctx context.Context, tables []*schema.Table) error {
 	if err := tx.Begin(ctx); err != nil {
 		return err
 	}
-	if err := tx.Write(ctx, wave); err != nil {
-		return err
-	}
 	if err := tx.AddReceipts(ctx, r.receipts, receipts); err != nil {
 		return err
 	}
-	return tx.CheckTables(ctx, tables)
+	if err := tx.Write(ctx, wave); err != nil {
+		return err
+	}
+	return tx.CheckTables(ctx, e.Tables)
 }
 
 func (r *runAhead) park(ctx context.Context) error {
@@ -132,6 +132,7 @@ func (r *runAhead) park(ctx context.Context) error {
 }
 
 func (r *runAhead) late(ctx context.Context) error {
+	r.applier.planner.Wary = r.wrongKeys.seen()
 	r.applier.patient = func(f *store.FaultError, _ bool) bool { return f.Parent != "" || f.NoPartition }
 	verdicts, err := r.applier.apply(ctx, r.lateRows)
 	if err != nil {

@@ -48,7 +48,7 @@ func (a *applier) apply(ctx context.Context, entries [][]entry.Row) ([]plan.Verd
 		switch {
 		case err != nil:
 			return nil, err
-		case fault != nil && n > 1 && fault.Duplicate && !a.planner.Wary:
+		case fault != nil && n > 1 && fault.WrongKey && !a.planner.Wary:
 			a.planner.Wary = true
 			continue
 		case fault != nil && n > 1:

@@ -2,7 +2,6 @@ package flusher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +17,7 @@ import (
 // batch is the entries of one take on their way to the ack.
 type batch struct {
 	*queue.Batch
+	arena    *arena
 	items    []item
 	snapshot *snapshot
 	// tables are those whose definitions the items depend on.
@@ -26,6 +26,8 @@ type batch struct {
 	// marks are the receipts that the batch will write.
 	marks     marks
 	followUps bool
+	// unverified reports that the receipts of its "@id"s have not been looked for.
+	unverified bool
 
 	// turn closes when the batch before is committed, and committed when this one is.
 	turn, committed chan struct{}
@@ -79,7 +81,7 @@ func (t *term) decode(ctx context.Context, b *batch) error {
 	for again := true; again; {
 		b.snapshot = t.schemas.current.Load()
 		var err error
-		if b.items, err = decodeAll(b.snapshot, t.spec, b.Entries); err != nil {
+		if b.items, err = b.arena.decode(b.snapshot, t.spec, b.Entries); err != nil {
 			return err
 		}
 		for i := range b.items {
@@ -92,7 +94,7 @@ func (t *term) decode(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	b.footprint, b.tables = footprintOf(b.snapshot, b.items)
+	b.footprint, b.tables = footprintOf(b.snapshot, b.items, t.wrongKeys.seen())
 	for i := range b.items {
 		if it := &b.items[i]; it.pending() {
 			t.pace.debt += float64(max(len(it.Rows), 1))
@@ -100,34 +102,6 @@ func (t *term) decode(ctx context.Context, b *batch) error {
 		}
 	}
 	return nil
-}
-
-func decodeAll(s *snapshot, spec *queue.Spec, entries []string) ([]item, error) {
-	decoder, items := s.decoder(spec), make([]item, len(entries))
-	for i, raw := range entries {
-		it := &items[i]
-		it.raw = raw
-		var err error
-		if spec.Table == "" {
-			_, err = decoder.DecodeTask(raw, &it.Entry)
-		} else {
-			err = decoder.Decode(raw, &it.Entry)
-		}
-		for _, then := range it.Then {
-			if err == nil && len(then.Payload)+entry.MaxIDBytes > s.packet {
-				err = &entry.Refusal{Reason: `a task in "@then" is larger than the server's max_allowed_packet`}
-			}
-		}
-		if err == nil {
-			continue
-		}
-		var ok bool
-		if it.refusal, ok = errors.AsType[*entry.Refusal](err); !ok {
-			return nil, err
-		}
-		it.outcome = entry.Outcome{Status: entry.Dead, Reason: it.refusal.Reason}
-	}
-	return items, nil
 }
 
 func (it *item) from() string { return it.Source + "." + strconv.FormatInt(it.Seq, 10) }
@@ -150,11 +124,9 @@ func (it *item) setName(batch string, index int, task bool) {
 
 // footprintOf returns what the items write, and the tables that they or their refusals
 // depend on: an entry is dead only if the schema that refused it is current.
-func footprintOf(s *snapshot, items []item) (*plan.Footprint, []*schema.Table) {
-	var (
-		f       plan.Footprint
-		refused []*schema.Table
-	)
+func footprintOf(s *snapshot, items []item, wary bool) (*plan.Footprint, []*schema.Table) {
+	f := plan.Footprint{Wary: wary}
+	var refused []*schema.Table
 	for i := range items {
 		switch it := &items[i]; {
 		case it.pending():

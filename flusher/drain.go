@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	drainPoll = 5 * time.Millisecond
-	// lookAtAll is how many polls pass between looks at more than the first unfinished queue.
-	lookAtAll = 50
+	// drainPoll is for what other flushers do. This one's acks end the wait at once.
+	drainPoll = 50 * time.Millisecond
+	// lookAtAll is the time between looks at more than the first unfinished queue.
+	lookAtAll = 250 * time.Millisecond
 	// drainPruning bounds the time that a drain spends on old receipts.
 	drainPruning = 5 * time.Second
 )
@@ -34,8 +35,9 @@ func (p *process) drain(ctx context.Context) error {
 			left = append(left, &goal{worker: w, barrier: w.queue.Barrier(), movedAt: time.Now()})
 		}
 	}
-	for poll := 0; ; poll++ {
-		if poll%lookAtAll == 0 {
+	for lookedAt := (time.Time{}); ; {
+		if time.Since(lookedAt) > lookAtAll {
+			lookedAt = time.Now()
 			left = slices.DeleteFunc(left, func(d *goal) bool { return d.passed(ctx) })
 		}
 		for len(left) > 0 && left[0].passed(ctx) {
@@ -49,8 +51,11 @@ func (p *process) drain(ctx context.Context) error {
 				return fmt.Errorf("queue %s has made no progress for %v: %s", d.queue.Name, p.cfg.StallTimeout, d.cause())
 			}
 		}
-		if err := queue.Sleep(ctx, drainPoll); err != nil {
-			return fmt.Errorf("stopped before queue %s was drained: %w", left[0].queue.Name, err)
+		select {
+		case <-p.acked:
+		case <-time.After(drainPoll):
+		case <-ctx.Done():
+			return fmt.Errorf("stopped before queue %s was drained: %w", left[0].queue.Name, context.Cause(ctx))
 		}
 	}
 	p.tidy(ctx)

@@ -54,6 +54,7 @@ const (
 	causeRedis  = "redis"
 	causeOwner  = "owner_changed"
 	causeSchema = "schema_changed"
+	causeRepeat = "repeat"
 	causeAhead  = "out_of_turn"
 	causeParent = "missing_parent"
 	causeTask   = "task_failed"
@@ -65,6 +66,8 @@ func causeOf(err error) string {
 	switch {
 	case errors.Is(err, queue.ErrLeaseLost) || errors.Is(err, store.ErrNotOwner):
 		return causeOwner
+	case errors.Is(err, store.ErrRepeat):
+		return causeRepeat
 	case errors.Is(err, store.ErrSchemaChanged):
 		return causeSchema
 	case failed || fault:

@@ -44,6 +44,8 @@ type process struct {
 	relaying     chan struct{}
 	relayFailure string
 
+	// acked wakes a drain.
+	acked       chan struct{}
 	flightBytes atomic.Int64
 	owned       atomic.Int64
 	// handedOver is when a queue last went to another flusher, in Unix ms.
@@ -62,12 +64,13 @@ type family struct {
 }
 
 func newProcess(ctx context.Context, f *Flusher, draining bool) (_ *process, err error) {
-	p := &process{Flusher: f, draining: draining, waiter: f.redis.Waiter(), families: f.cfg.families(), relaying: make(chan struct{}, 1)}
+	p := &process{Flusher: f, draining: draining, waiter: f.redis.Waiter(), families: f.cfg.families()}
+	p.relaying, p.acked = make(chan struct{}, 1), make(chan struct{}, 1)
 	tasks := store.Options{Lease: f.cfg.Lease}
 	for _, family := range p.families {
 		if h := family.handler; h != nil {
 			tasks.MaxConnections += h.Concurrency * max(family.settings.Shards, 1)
-			tasks.Slowest = max(tasks.Slowest, h.Timeout+f.cfg.Lease)
+			tasks.Lent = max(tasks.Lent, h.Timeout+f.cfg.Lease)
 		}
 	}
 	tasks.MaxConnections = min(tasks.MaxConnections, lessReserve(f.cfg.MaxConnections))

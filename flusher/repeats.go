@@ -70,14 +70,22 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 	t.uncommitted.forgetCommitted()
 	task := t.handler != nil
 	b.marks = marks{}
+	// A batch that runs ahead starts by inserting its receipts, which fails on a repeat. While
+	// there are none, that saves reading them first.
+	hopeful := !b.Recovered && !t.repeats.seen() && len(t.uncommitted.batches) > 0
 	var sources []store.Source
 	if b.Recovered {
 		sources = append(sources, store.BatchSource(b.Source))
 	}
-	eachIdentified(b.items, task, func(_ *item, own, client store.Source) {
+	eachIdentified(b.items, task, func(it *item, own, client store.Source) {
 		for _, source := range [...]store.Source{own, client} {
-			if _, listed := b.marks[source]; source != "" && !listed {
-				b.marks[source] = t.uncommitted.mark(source)
+			if _, listed := b.marks[source]; source == "" || listed {
+				continue
+			}
+			b.marks[source] = t.uncommitted.mark(source)
+			if source == own && hopeful && len(it.Rows) > 0 && it.Rows[0].Op == entry.Insert && !it.Rows[0].Table.Triggers {
+				b.unverified = true
+			} else {
 				sources = append(sources, source)
 			}
 		}
@@ -112,6 +120,24 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 		}
 	})
 	return nil
+}
+
+// verify looks for the receipts that findRepeats hoped were not there. All batches before
+// this one are committed, and nothing of this one.
+func (t *term) verify(ctx context.Context, b *batch) error {
+	var sources []store.Source
+	eachIdentified(b.items, false, func(it *item, own, _ store.Source) {
+		if own != "" && it.state == fresh {
+			sources = append(sources, own)
+		}
+	})
+	receipts, err := t.store.Receipts(ctx, t.token, t.receipts, sources)
+	eachIdentified(b.items, false, func(it *item, own, _ store.Source) {
+		if receipts[own].Seq > 0 {
+			it.state = repeat
+		}
+	})
+	return err
 }
 
 func eachIdentified(items []item, task bool, visit func(it *item, own, client store.Source)) {

@@ -29,7 +29,7 @@ func (r *replay) transact(ctx context.Context, q *replayQueue, s *snapshot, lett
 			entries[n] = string(r.options.Entry)
 		}
 	}
-	items, err := decodeAll(s, &q.spec, entries)
+	items, err := new(arena).decode(s, &q.spec, entries)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *replay) reapply(ctx context.Context, tx *store.Tx, q *replayQueue, s *s
 			receipts = append(receipts, it.receipt())
 		}
 	}
-	_, tables := footprintOf(s, items)
+	_, tables := footprintOf(s, items, false)
 	if err := tx.CheckTables(ctx, tables); err != nil {
 		return err
 	}

@@ -145,7 +145,13 @@ func (s *snapshot) readable() (tables []*schema.Table) {
 }
 
 func (s *snapshot) decoder(spec *queue.Spec) *entry.Decoder {
-	return &entry.Decoder{Table: spec.Table, Lookup: s.table, Clock: s.clock, Limits: spec.Limits, Mapping: spec.Mapping}
+	d := new(entry.Decoder)
+	s.configure(d, spec)
+	return d
+}
+
+func (s *snapshot) configure(d *entry.Decoder, spec *queue.Spec) {
+	d.Table, d.Lookup, d.Clock, d.Limits, d.Mapping = spec.Table, s.table, s.clock, spec.Limits, spec.Mapping
 }
 
 // enter takes a place in a semaphore.

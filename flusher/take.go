@@ -57,7 +57,7 @@ func (t *term) take(ctx context.Context) (*batch, error) {
 		t.unacked.Add(1)
 		t.bytes.Add(int64(taken.Bytes))
 		t.flightBytes.Add(int64(taken.Bytes))
-		return &batch{Batch: taken, committed: make(chan struct{})}, nil
+		return &batch{Batch: taken, arena: arenas.Get().(*arena), committed: make(chan struct{})}, nil
 	}
 	return nil, nil
 }

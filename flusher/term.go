@@ -161,6 +161,11 @@ func (t *term) ackInOrder(ctx context.Context, started <-chan *batch) error {
 		if b.tally.Dead > 0 {
 			t.log.Warn(`entries became dead letters: see "headpond dead list"`, "count", b.tally.Dead)
 		}
+		b.arena.release()
+		select {
+		case t.acked <- struct{}{}:
+		default:
+		}
 	}
 	return nil
 }

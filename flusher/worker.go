@@ -39,8 +39,9 @@ type worker struct {
 	// stride is the most entries in one transaction. After a failure it starts at 1, as each
 	// rollback of a large batch costs the server dearly and burns AUTO_INCREMENT ids.
 	stride atomic.Int64
-	// duplicates and failedGroups say what recent batches have met.
-	duplicates, failedGroups recent
+	// These say what recent batches have met: keys that were taken or missing, groups that
+	// were not applied, and repeats of an "@id".
+	wrongKeys, failedGroups, repeats recent
 }
 
 func newWorker(p *process, f *family, shard int) *worker {
@@ -111,7 +112,7 @@ func (w *worker) serve(failedAt time.Time) (_ *queue.Lease, heir string, _ error
 func (w *worker) failed(err error, inARow int) {
 	cause := causeOf(err)
 	w.meters.retried(cause)
-	if (cause == causeSchema || cause == causeOwner) && inARow <= quietRestarts {
+	if (cause == causeSchema || cause == causeOwner || cause == causeRepeat) && inARow <= quietRestarts {
 		w.log.Info("recovering", "cause", err)
 		return
 	}

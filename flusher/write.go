@@ -48,6 +48,11 @@ func (t *term) startWriting(ctx context.Context, b *batch) error {
 // one transaction unless something goes wrong.
 func (t *term) writeInTurn(ctx context.Context, b *batch) error {
 	defer t.stopWaiting()
+	if b.unverified && b.settled == 0 {
+		if err := t.verify(ctx, b); err != nil {
+			return err
+		}
+	}
 	retry, deadlocks := newBackoff(), 0
 	for b.settled < len(b.items) {
 		stride := t.stride.Load()
@@ -92,7 +97,7 @@ func (t *term) writeNext(ctx context.Context, b *batch, items []item) error {
 		return err
 	}
 	a := newApplier(ctx, tx)
-	a.planner.Wary = t.duplicates.seen()
+	a.planner.Wary = t.wrongKeys.seen()
 	a.patient = func(f *store.FaultError, applied bool) bool {
 		return f.Parent != "" && b.parents.mayCome(f, applied) ||
 			f.NoPartition && t.grace.lasts(f.Reason, t.cfg.ColumnGrace)
@@ -166,13 +171,16 @@ func clientReceipts(items []item) []store.Receipt {
 
 // learn notes what should keep the next batches from failing in the same way out of turn.
 func (t *term) learn(items []item) {
-	var duplicate, failedGroup bool
+	var wrongKey, failedGroup, repeated bool
 	for i := range items {
-		if it := &items[i]; it.pending() && it.outcome.Status != entry.Applied {
+		it := &items[i]
+		repeated = repeated || it.state == repeat && it.ID != ""
+		if it.pending() && it.outcome.Status != entry.Applied {
 			failedGroup = failedGroup || slices.ContainsFunc(it.Rows, func(r entry.Row) bool { return r.Op != entry.Insert }) && len(it.Rows) > 1
-			duplicate = duplicate || plan.IsDuplicate(it.outcome.Reason)
+			wrongKey = wrongKey || plan.IsWrongKey(it.outcome.Reason)
 		}
 	}
-	t.duplicates.note(duplicate)
+	t.wrongKeys.note(wrongKey)
+	t.repeats.note(repeated)
 	t.failedGroups.note(failedGroup)
 }

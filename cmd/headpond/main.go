@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	_ "time/tzdata" // --time-zone must work in an image that has no zone files
 )
@@ -31,7 +32,16 @@ func usageErrorf(format string, args ...any) error {
 	return exitError{fmt.Errorf(format, args...), exitUsage}
 }
 
-func main() { os.Exit(execute()) }
+// gcPercent trades memory for CPU, which a sidecar may share with MySQL. What is live is
+// bounded by --max-flight-bytes, and small (BenchmarkCPU, BenchmarkMemory).
+const gcPercent = 250
+
+func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	os.Exit(execute())
+}
 
 func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -71,7 +71,7 @@ func (d *Decoder) bindCells(t *schema.Table, fields []field, convert func(*schem
 		d.values[c.Index] = v
 		d.cells = append(d.cells, Cell{c, v})
 	}
-	return d.cellSlab.keep(d.cells), nil
+	return d.slabs.cells.keep(d.cells), nil
 }
 
 // checkInsert judges the new row in d.values, unless a trigger may yet change it.
@@ -149,7 +149,7 @@ func (d *Decoder) bindMatch(row *Row, f *form) (refusal *Refusal) {
 			return refusal
 		}
 	}
-	row.Match = &d.matchSlab.keep([]Match{m})[0]
+	row.Match = &d.slabs.matches.keep([]Match{m})[0]
 	if row.Op == Delete {
 		for _, cell := range row.SetCells() {
 			if cell.Column != m.Newer {
@@ -199,17 +199,4 @@ func findNewer(row *Row, name string) (*schema.Column, *Refusal) {
 		return nil, RefuseValue(t, c, `"@newer" needs a type that has an order`)
 	}
 	return c, nil
-}
-
-// slab hands out slices of shared arrays, which saves two allocations a row.
-type slab[T any] struct{ free []T }
-
-func (s *slab[T]) keep(items []T) []T {
-	if len(items) > len(s.free) {
-		s.free = make([]T, max(len(items), 256))
-	}
-	kept := s.free[:len(items):len(items)]
-	s.free = s.free[len(items):]
-	copy(kept, items)
-	return kept
 }

@@ -34,15 +34,8 @@ type Decoder struct {
 	cells     Cells
 	values    []schema.Value
 
-	rowSlab   slab[Row]
-	cellSlab  slab[Cell]
-	matchSlab slab[Match]
-	// pinned is the size of the entries that the slabs may point into.
-	pinned int
+	slabs slabs
 }
-
-// maxPinned keeps a half-used slab from holding hundreds of large entries in memory.
-const maxPinned = 1 << 20
 
 // Decode fills e from an entry's bytes. A *Refusal means that the entry is a dead
 // letter, and e then holds as much of its identity as could be read. Any other
@@ -52,12 +45,11 @@ func (d *Decoder) Decode(raw string, e *Entry) error {
 	if refusal != nil {
 		return refusal
 	}
-	rows := slices.IndexFunc(fields, func(f field) bool {
-		return isInstruction(f.name) && strings.EqualFold(f.name, "@rows")
-	})
-	if d.pinned += len(raw); d.pinned > maxPinned {
-		d.rowSlab.free, d.cellSlab.free, d.matchSlab.free, d.pinned = nil, nil, nil, len(raw)
+	rows := len(fields) - 1
+	for rows >= 0 && (!isInstruction(fields[rows].name) || !strings.EqualFold(fields[rows].name, "@rows")) {
+		rows--
 	}
+	d.slabs.pin(raw)
 	d.rows = d.rows[:0]
 	var err error
 	if rows < 0 {
@@ -66,7 +58,7 @@ func (d *Decoder) Decode(raw string, e *Entry) error {
 		err = d.decodeGroup(fields, rows)
 	}
 	if err == nil {
-		e.Rows = d.rowSlab.keep(d.rows)
+		e.Rows = d.slabs.rows.keep(d.rows)
 	}
 	return err
 }
@@ -91,22 +83,33 @@ func (d *Decoder) header(raw string, e *Entry) ([]field, *Refusal) {
 	}
 	rest := d.fields[:0]
 	var seen headerKeys
-	for _, f := range d.fields {
-		if !d.Mapping.isZero() {
-			keep, r := d.applyMapping(&f, e)
-			if refusal = cmp.Or(refusal, r); !keep {
+	mapped := !d.Mapping.isZero()
+	for i := range d.fields {
+		f := &d.fields[i]
+		if mapped {
+			wanted, r := d.applyMapping(f, e)
+			if refusal = cmp.Or(refusal, r); !wanted {
 				continue
 			}
 		}
 		if isInstruction(f.name) {
-			known, r := d.instruction(f, e, &seen)
+			known, r := d.instruction(*f, e, &seen)
 			if refusal = cmp.Or(refusal, r); known {
 				continue
 			}
 		}
-		rest = append(rest, f)
+		rest = keep(rest, f)
 	}
 	return rest, refusal
+}
+
+// keep appends to fields that are being filtered in place, and mostly stay where they are.
+func keep(kept []field, f *field) []field {
+	kept = kept[:len(kept)+1]
+	if last := &kept[len(kept)-1]; last != f {
+		*last = *f
+	}
+	return kept
 }
 
 func (d *Decoder) tooLarge() *Refusal {
@@ -221,9 +224,10 @@ var rowNames = []string{"@op", "@table", "@key", "@add", "@if", "@newer"}
 func (d *Decoder) decodeRow(fields []field, table string) error {
 	row := form{table: table, columns: fields[:0]}
 	var seen uint8
-	for _, f := range fields {
+	for n := range fields {
+		f := &fields[n]
 		if !isInstruction(f.name) {
-			row.columns = append(row.columns, f)
+			row.columns = keep(row.columns, f)
 			continue
 		}
 		i := slices.IndexFunc(rowNames, func(name string) bool { return strings.EqualFold(name, f.name) })
@@ -234,7 +238,7 @@ func (d *Decoder) decodeRow(fields []field, table string) error {
 			return refuse("%q is given twice", rowNames[i])
 		}
 		seen |= 1 << i
-		if refusal := d.rowInstruction(&row, rowNames[i], f); refusal != nil {
+		if refusal := d.rowInstruction(&row, rowNames[i], *f); refusal != nil {
 			return refusal
 		}
 	}

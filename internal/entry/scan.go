@@ -57,18 +57,19 @@ func (s *scanner) split(fields []field, text string, open jsontext.Kind, otherwi
 		return fields, refuse("%s", otherwise)
 	}
 	for kind := s.dec.PeekKind(); kind != '}' && kind != ']'; kind = s.dec.PeekKind() {
-		var f field
+		before := len(fields)
+		fields = append(fields, field{})
+		f := &fields[before]
 		if open == '{' {
 			name, err := s.scalar()
 			if err != nil {
-				return fields, malformed(err)
+				return fields[:before], malformed(err)
 			}
 			f.name = unquote(name)
 		}
-		if r := s.value(&f); r != nil {
-			return fields, r
+		if r := s.value(f); r != nil {
+			return fields[:before], r
 		}
-		fields = append(fields, f)
 	}
 	if _, err := s.dec.ReadToken(); err != nil {
 		return fields, malformed(err)

@@ -13,7 +13,11 @@ import (
 type Footprint struct {
 	// Tables are all that the entries write.
 	Tables []*schema.Table
+	// Wary, set before the first Add, keeps the keys of inserts, so that a later batch can
+	// hold back a likely duplicate where it would otherwise have to run again.
+	Wary bool
 
+	inserted map[tableKey]bool
 	// keyed are the tables with writes other than inserts, by name.
 	keyed map[string]bool
 	// triggers and cascades report writes that can reach other tables.
@@ -29,6 +33,9 @@ func (f *Footprint) Add(rows []entry.Row) {
 			f.triggers = f.triggers || r.Table.Triggers
 		}
 		if r.Op == entry.Insert {
+			if f.Wary {
+				f.noteKey(r)
+			}
 			continue
 		}
 		if f.keyed == nil {
@@ -41,15 +48,48 @@ func (f *Footprint) Add(rows []entry.Row) {
 	}
 }
 
-// Early returns the tables whose inserts can run before the rest of these entries, and
-// before uncommitted earlier ones. Those are the tables that nothing but inserts can
-// touch or look at, so that only their unique keys tie the inserts to an order, and
-// there the server's locks show any conflict.
-func (f *Footprint) Early(earlier []*Footprint) []*schema.Table {
+type tableKey struct{ table, key string }
+
+// soleKey returns an insert's key, if it can clash only with a row whose key has the same bytes.
+func soleKey(r *entry.Row) (_ tableKey, ok bool) {
+	t := r.Table
+	if len(t.Keys) != 1 || t.OtherKeys || len(t.Keys[0].Columns) != 1 {
+		return tableKey{}, false
+	}
+	c := t.Columns[t.Keys[0].Columns[0]]
+	value := r.Cells.Get(c.Index)
+	return tableKey{t.Name, value.Text}, exact(c) && value.Text != "" && !Generates(entry.Cell{Column: c, Value: value})
+}
+
+func (f *Footprint) noteKey(r *entry.Row) {
+	if key, ok := soleKey(r); ok {
+		if f.inserted == nil {
+			f.inserted = map[tableKey]bool{}
+		}
+		f.inserted[key] = true
+	}
+}
+
+// Early says which rows of a batch can be written before its turn.
+type Early struct {
+	// Tables are those that nothing but inserts can touch or look at. Only their unique keys
+	// tie the inserts to an order, and there the server's locks show any conflict.
+	Tables []*schema.Table
+	// taken are keys that earlier batches insert.
+	taken []map[tableKey]bool
+}
+
+// Early returns what can run before the rest of these entries, and before uncommitted
+// earlier ones.
+func (f *Footprint) Early(earlier []*Footprint) Early {
+	var e Early
 	late, cascades := map[string]bool{}, false
 	for _, other := range append(slices.Clip(earlier), f) {
 		if other.triggers {
-			return nil
+			return Early{}
+		}
+		if other != f && other.inserted != nil {
+			e.taken = append(e.taken, other.inserted)
 		}
 		maps.Copy(late, other.keyed)
 		cascades = cascades || other.cascades
@@ -63,12 +103,20 @@ func (f *Footprint) Early(earlier []*Footprint) []*schema.Table {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(f.Tables), func(t *schema.Table) bool { return late[t.Name] })
+	e.Tables = slices.DeleteFunc(slices.Clone(f.Tables), func(t *schema.Table) bool { return late[t.Name] })
+	return e
 }
 
-// Split divides an entry's rows into those of the early tables and the rest.
-func Split(rows []entry.Row, tables []*schema.Table) (early, late []entry.Row) {
-	isEarly := func(r entry.Row) bool { return slices.Contains(tables, r.Table) }
+// Split divides an entry's rows into the early ones and the rest.
+func (e *Early) Split(rows []entry.Row) (early, late []entry.Row) {
+	isEarly := func(r entry.Row) bool {
+		if len(e.taken) > 0 {
+			if key, ok := soleKey(&r); ok && slices.ContainsFunc(e.taken, func(keys map[tableKey]bool) bool { return keys[key] }) {
+				return false
+			}
+		}
+		return slices.Contains(e.Tables, r.Table)
+	}
 	if n := leading(rows, len(rows), isEarly); !slices.ContainsFunc(rows[n:], isEarly) {
 		return rows[:n], rows[n:]
 	}

@@ -31,7 +31,7 @@ func (s *step) statements(packet int) iter.Seq[Statement] {
 			slices.SortFunc(c.cells, func(a, b entry.Cell) int { return a.Column.Index - b.Column.Index })
 		}
 		if !ordered {
-			slices.SortStableFunc(s.changes, func(a, b *change) int { return cmp.Or(byShape(a, b), byValues(a, b)) })
+			slices.SortFunc(s.changes, byShapeValuesKey)
 		}
 		size := func(c *change) int { return cellsSize(c.cells) + (len(c.cells)+2)*cellsSize(c.key) }
 		for rest := s.changes; len(rest) > 0; {
@@ -47,6 +47,15 @@ func (s *step) statements(packet int) iter.Seq[Statement] {
 			rest = rest[n:]
 		}
 	}
+}
+
+// byShapeValuesKey brings like changes together, and in each statement rows that lie together.
+func byShapeValuesKey(a, b *change) int {
+	if order := cmp.Or(byShape(a, b), byValues(a, b)); order != 0 {
+		return order
+	}
+	x, y := a.key[0].Value.Text, b.key[0].Value.Text
+	return cmp.Or(len(x)-len(y), strings.Compare(x, y))
 }
 
 func byShape(a, b *change) int {
@@ -90,7 +99,11 @@ func (s *step) statement(changes []*change, ordered bool) Statement {
 	} else {
 		text, _ = update.Where(where).OrderBy(order...).MustSql()
 	}
-	return Statement{SQL: text, Args: args}
+	statement := Statement{SQL: text, Args: args}
+	if s.unread {
+		statement.Matches = len(changes)
+	}
+	return statement
 }
 
 // caseOf returns the expression that has value(i) in the row of keys[i], and appends its arguments.

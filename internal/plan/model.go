@@ -16,13 +16,14 @@ type table struct {
 	read []*schema.Column
 	// stale reports that a write of the wave may have changed any row.
 	stale bool
+	// unread reports that the rows are taken to exist, as nothing depends on what is in them.
+	unread bool
 }
 
 // index finds rows by one unique key.
 type index struct {
 	key *schema.Key
-	// exact reports that values which differ in bytes differ for the server too.
-	// Under a collation they need not.
+	// exact reports that all of its columns are.
 	exact bool
 	// finds reports that entries find rows by this key, and do not just insert them.
 	finds bool
@@ -73,11 +74,17 @@ func (t *table) index(key *schema.Key) *index {
 	ix := &index{key: key, exact: true, slots: map[string]*slot{}}
 	for _, i := range key.Columns {
 		c := t.Columns[i]
-		ix.exact = ix.exact && c.Type != schema.Text && c.Type != schema.Other && c.Type != schema.Float
+		ix.exact = ix.exact && exact(c)
 		t.need(c)
 	}
 	t.indexes = append(t.indexes, ix)
 	return ix
+}
+
+// exact reports that values which differ in bytes differ for the server too. Under a
+// collation they need not.
+func exact(c *schema.Column) bool {
+	return c.Type != schema.Text && c.Type != schema.Other && c.Type != schema.Float
 }
 
 func (t *table) need(c *schema.Column) {

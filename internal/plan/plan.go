@@ -28,6 +28,8 @@ type Statement struct {
 	Args  []schema.Value
 	// Common reports that the same SQL is likely to come again, and is worth preparing.
 	Common bool
+	// Matches, unless 0, is how many rows the statement must find, or else it has failed.
+	Matches int
 }
 
 // Reader runs a SELECT and passes on each row, in which nil is NULL.
@@ -38,8 +40,8 @@ type Planner struct {
 	Read Reader
 	// Packet is the size of the largest statement that the server takes.
 	Packet int
-	// Wary looks up the keys of inserts too, which finds many duplicates in one read
-	// where the server would refuse them one by one.
+	// Wary looks up the keys of inserts and plain updates too. One read then finds many
+	// that are taken or missing, where the server would refuse them one by one.
 	Wary bool
 	// Unlocked reads without locks. That is sound only for inserts: the server checks
 	// again each key that was found to be free.

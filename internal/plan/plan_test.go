@@ -167,7 +167,7 @@ func TestEarlyTables(t *testing.T) {
 		`{"@table":"audited","id":3,"n":1}`:             "",
 	} {
 		var got []string
-		for _, table := range footprint(checkout(4, "cap")).Early([]*plan.Footprint{footprint(earlier)}) {
+		for _, table := range footprint(checkout(4, "cap")).Early([]*plan.Footprint{footprint(earlier)}).Tables {
 			got = append(got, table.Name)
 		}
 		if strings.Join(got, " ") != want {

@@ -9,13 +9,21 @@ import (
 	"github.com/headpond/headpond/schema"
 )
 
-const duplicateText = ": duplicate value for key "
+const (
+	duplicateText = ": duplicate value for key "
+	missingText   = ": there is no row to update"
+)
 
 // Duplicate is the reason given for a clash on a unique key.
 func Duplicate(table, key string) string { return table + duplicateText + strconv.Quote(key) }
 
-// IsDuplicate reports whether a reason is a Duplicate.
-func IsDuplicate(reason string) bool { return strings.Contains(reason, duplicateText) }
+// Missing is the reason given for an update that finds no row.
+func Missing(table string) string { return table + missingText }
+
+// IsWrongKey reports whether a reason is a Duplicate or Missing.
+func IsWrongKey(reason string) bool {
+	return strings.Contains(reason, duplicateText) || strings.HasSuffix(reason, missingText)
+}
 
 func refused(r *entry.Refusal) (Verdict, error) {
 	return Verdict{Result: Refused, Reason: r.Reason}, nil
@@ -56,7 +64,7 @@ func (w *Wave) playMissing(r *entry.Row, t *table, ix *index) (Verdict, error) {
 	case ix.murky && (!inserts || t.Triggers):
 		return Verdict{}, errUndecided
 	case r.Op == entry.Update:
-		return Verdict{Result: Refused, Reason: t.Name + ": there is no row to update"}, nil
+		return Verdict{Result: Refused, Reason: Missing(t.Name)}, nil
 	case r.Op == entry.Delete && (len(r.If) > 0 || r.Newer != nil):
 		return Verdict{Result: Skipped}, nil
 	case r.Op == entry.Delete:
@@ -156,7 +164,7 @@ func (w *Wave) update(r *entry.Row, t *table, stored *row) (Verdict, error) {
 	assign(w, &stored.values, values)
 	t.stale = t.stale || rekeyed
 	w.disturb(r.Table, kind == rekeying)
-	w.fallible = w.fallible || kind != updating || t.Triggers
+	w.fallible = w.fallible || kind != updating || t.Triggers || t.unread
 	w.writes = append(w.writes, write{table: r.Table, kind: kind, key: r.Key, keyCells: r.KeyCells(), cells: cells, row: stored})
 	return Verdict{}, nil
 }

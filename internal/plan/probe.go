@@ -25,6 +25,13 @@ func (w *Wave) probe(entries [][]entry.Row) error {
 		}
 	}
 	for _, t := range w.tables {
+		if t.unread = !w.planner.Wary && t.onlyOverwritten(entries); t.unread {
+			rows, unknown := make([]row, len(t.indexes[0].wanted)), make([]schema.Value, len(t.Columns))
+			for i, s := range t.indexes[0].wanted {
+				s.row, rows[i].values = &rows[i], unknown
+			}
+			continue
+		}
 		for _, ix := range t.indexes {
 			size := func(s *slot) int { return cellsSize(s.key) }
 			for slots := range chunks(ix.wanted, probeKeys, w.planner.Packet, size) {
@@ -35,6 +42,27 @@ func (w *Wave) probe(entries [][]entry.Row) error {
 		}
 	}
 	return nil
+}
+
+// onlyOverwritten reports that the entries do nothing to the table but set columns that
+// need no check, in rows found by one exact key. That needs no read, which saves a third
+// of its time (BenchmarkDrain/updates).
+func (t *table) onlyOverwritten(entries [][]entry.Row) bool {
+	if t.Triggers || len(t.indexes) != 1 || !t.indexes[0].exact {
+		return false
+	}
+	checked := func(cell entry.Cell) bool {
+		return cell.Column.Guarded || slices.ContainsFunc(t.Bounds, func(b schema.Bound) bool { return slices.Contains(b.Columns, cell.Column.Index) })
+	}
+	for _, rows := range entries {
+		for i := range rows {
+			if r := &rows[i]; r.Table == t.Table && (r.Op != entry.Update || len(r.Add)+len(r.If) > 0 || r.Newer != nil ||
+				len(r.SetCells()) == 0 || slices.ContainsFunc(r.SetCells(), checked)) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (w *Wave) model(t *schema.Table) *table {

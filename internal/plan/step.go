@@ -48,6 +48,8 @@ type step struct {
 
 	key     *schema.Key
 	changes []*change
+	// unread reports that only the count of rows found will tell whether they exist.
+	unread bool
 }
 
 // change is an update, or with no cells a delete.
@@ -78,7 +80,10 @@ func (w *Wave) place(wr *write) {
 		}
 	}
 	if at == len(w.steps) {
-		w.steps = append(w.steps, &step{table: wr.table, kind: wr.kind, key: wr.key})
+		w.steps = append(w.steps, &step{table: wr.table, kind: wr.kind, key: wr.key, unread: wr.kind != inserting && w.table(wr.table).unread})
+	}
+	if len(w.steps) == 1 && w.steps[0].inserts == nil && wr.kind == inserting {
+		w.steps[0].inserts = make([]entry.Cells, 0, cap(w.Verdicts))
 	}
 	c := w.steps[at].add(wr)
 	if wr.row != nil {

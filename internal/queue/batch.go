@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -74,16 +73,41 @@ func (l *Lease) unpack(b *Batch, reply any) (*Batch, error) {
 		return nil, fmt.Errorf("redis: batch %d is missing from %s; if that key was deleted or evicted, delete %s too",
 			b.number, l.batches, l.state)
 	}
-	size := func(i int) int { return int(binary.LittleEndian.Uint32([]byte(packed[4*i : 4*i+4]))) }
-	b.Entries = make([]string, size(0))
-	rest := packed[4+4*len(b.Entries):]
-	for i := range b.Entries {
-		n := size(i + 1)
-		b.Entries[i], rest = rest[:n], rest[n:]
-	}
+	b.Entries = unpackStrings(packed)
 	b.Bytes = len(packed)
 	b.Source = b.id + "-" + strconv.FormatUint(xxhash.Sum64String(packed), 36)
 	return b, nil
+}
+
+// unpackStrings splits the MessagePack array that the take script makes. A library would
+// copy each string.
+func unpackStrings(packed string) []string {
+	length := func() (n int) {
+		kind, width := packed[0], 0
+		switch kind {
+		case 0xd9:
+			width = 1
+		case 0xda, 0xdc:
+			width = 2
+		case 0xdb, 0xdd:
+			width = 4
+		default: // the length is in the low bits: 1001xxxx for an array, 101xxxxx for a string
+			if n = int(kind & 0x1f); kind < 0xa0 {
+				n &= 0x0f
+			}
+		}
+		for _, b := range []byte(packed[1 : 1+width]) {
+			n = n<<8 | int(b)
+		}
+		packed = packed[1+width:]
+		return n
+	}
+	entries := make([]string, length())
+	for i := range entries {
+		n := length()
+		entries[i], packed = packed[:n], packed[n:]
+	}
+	return entries
 }
 
 // Tally counts how a batch's entries were settled. Repeats count as skipped.

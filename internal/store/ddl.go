@@ -25,9 +25,9 @@ var DDL = []string{
 	`CREATE TABLE IF NOT EXISTS headpond_receipts (
   queue_id INT UNSIGNED NOT NULL,
   source VARBINARY(130) NOT NULL,
-  seq BIGINT NOT NULL,
+  seq BIGINT NOT NULL DEFAULT 1,
   written_at INT UNSIGNED NOT NULL,
-  outcome TINYINT NOT NULL DEFAULT 0,
+  outcome TINYINT NOT NULL DEFAULT 1 COMMENT '1 applied, 2 skipped, 3 dead',
   detail VARBINARY(4000),
   PRIMARY KEY (queue_id, source)
 ) ENGINE=InnoDB`,

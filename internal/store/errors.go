@@ -14,6 +14,8 @@ import (
 )
 
 const (
+	errNotNull         = 1048
+	errNoDefault       = 1364
 	errAmbiguousColumn = 1052
 	errDuplicate       = 1062
 	errNoSuchTable     = 1146

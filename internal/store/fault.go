@@ -14,19 +14,19 @@ import (
 	"github.com/headpond/headpond/schema"
 )
 
-// FaultError is a refusal that is the fault of some row of a statement. The server has
-// undone that statement alone, and the transaction goes on.
+// FaultError is a refusal that is the fault of some row of a statement. The
+// transaction goes on. A statement that writes one row has then had no effect.
 type FaultError struct {
 	Reason string
 	// Parent is the table in which a foreign key found no row.
 	Parent string
-	// Duplicate reports a clash on a unique key.
-	Duplicate bool
+	// WrongKey reports a clash on a unique key, or an update that found no row.
+	WrongKey bool
 	// NoPartition reports that the table has no partition for the row yet.
 	NoPartition bool
 
 	table *schema.Table
-	// key and value are those of a Duplicate.
+	// key and value are those of a clash.
 	key, value string
 }
 
@@ -35,7 +35,7 @@ func (f *FaultError) Error() string { return f.Reason }
 // rowErrors are those that only a row can cause, besides the SQLSTATE classes for that:
 // 22 (data) and 23 (constraints). Any other error holds the queue.
 var rowErrors = []uint16{
-	1118, 1265, 1300, 1364, 1366, 1411, // values
+	1118, 1265, 1300, 1366, 1411, // values
 	3008,                               // a cascade that goes too deep
 	1267, 1270, 1271, 1977, 3854, 3988, // text that a column's character set lacks
 	3643, 3751, 3752, 3903, 3904, 3905, 3906, 3907, // geometry, and indexes on expressions
@@ -59,7 +59,7 @@ var (
 
 	keyName        = regexp.MustCompile(`for key '([^']*)'$`)
 	keyValue       = regexp.MustCompile(`^Duplicate entry '(\d+)'`)
-	columnName     = regexp.MustCompile("(?:^Column|^Field|for column) (?:`[^`]*`\\.)*['`]([^'`]*)['`](?: at row \\d+| cannot be null| doesn't have.*)$")
+	columnName     = regexp.MustCompile("for column (?:`[^`]*`\\.)*['`]([^'`]*)['`] at row \\d+$")
 	constraintName = regexp.MustCompile("(?i)constraint ['`]([^'`]+)['`]")
 )
 
@@ -67,6 +67,9 @@ var (
 func blame(t *schema.Table, err error) error {
 	if errors.Is(err, errValueTooLarge) {
 		return &FaultError{Reason: t.Name + ": " + err.Error()}
+	}
+	if errors.Is(err, errRowMissing) {
+		return &FaultError{Reason: plan.Missing(t.Name), WrongKey: true}
 	}
 	e, ok := errors.AsType[*mysql.MySQLError](err)
 	if !ok {
@@ -78,7 +81,7 @@ func blame(t *schema.Table, err error) error {
 		f.Reason = t.Name + ": refused by a trigger: " + e.Message
 	case n == errDuplicate || n == 1586:
 		f.key, f.value = strings.TrimPrefix(find(keyName, e.Message), t.Name+"."), find(keyValue, e.Message)
-		f.Reason, f.Duplicate = plan.Duplicate(t.Name, f.key), true
+		f.Reason, f.WrongKey = plan.Duplicate(t.Name, f.key), true
 	case n == errNoParent:
 		f.Reason = fmt.Sprintf("%s: foreign key %q finds no parent row", t.Name, constraint)
 		if i := slices.IndexFunc(t.ForeignKeys, func(fk schema.ForeignKey) bool { return fk.Name == constraint }); i >= 0 {
@@ -92,6 +95,8 @@ func blame(t *schema.Table, err error) error {
 		f.Reason, f.NoPartition = t.Name+": no partition takes the row", true
 	case n == 167 || n == 1467:
 		return exhausted(t)
+	case n == errNotNull || n == errNoDefault: // these quote only the column
+		f.Reason = t.Name + ": " + e.Message
 	case isRowError(e):
 		f.Reason = fmt.Sprintf("%s: %s (error %d)", t.Name, strings.TrimSpace(quoted.ReplaceAllString(e.Message, "…")), n)
 		if c := t.Column(find(columnName, e.Message)); c != nil {
@@ -114,7 +119,7 @@ func find(pattern *regexp.Regexp, message string) string {
 // which makes it no fault of the row. MySQL hands out a column's last id again and again.
 func (f *FaultError) Exhausted(r *entry.Row) error {
 	t := f.table
-	if !f.Duplicate {
+	if f.key == "" {
 		return nil
 	}
 	own := r.Op < entry.Update && slices.ContainsFunc(t.Keys, func(key *schema.Key) bool {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"slices"
 	"strings"
 
@@ -104,10 +105,18 @@ func withSources(head string, queue QueueID, sources []Source) plan.Statement {
 	return st
 }
 
-// AddReceipts writes the receipts of entries. If another shard's transaction has just
-// written one of them, this fails, and the entry is then found to be a repeat.
+// ErrRepeat means that an entry has a receipt already.
+var ErrRepeat = errors.New("an entry has been settled before")
+
+// AddReceipts writes the receipts of entries, which it sorts, or returns ErrRepeat.
 func (tx *Tx) AddReceipts(ctx context.Context, queue QueueID, receipts []Receipt) error {
-	return tx.writeReceipts(ctx, queue, receipts, "")
+	// In the order of the index, each row lands near the last.
+	slices.SortFunc(receipts, func(a, b Receipt) int { return strings.Compare(string(a.Source), string(b.Source)) })
+	err := tx.writeReceipts(ctx, queue, receipts, "")
+	if number(err) == errDuplicate {
+		return ErrRepeat
+	}
+	return err
 }
 
 // RaiseReceipts writes receipts, or replaces those of the same sources.
@@ -124,14 +133,18 @@ func (tx *Tx) writeReceipts(ctx context.Context, queue QueueID, receipts []Recei
 	if err := tx.raw(func(s *session) error { now = intArg(s.now().Unix()); return nil }); err != nil {
 		return failed("write receipts", err)
 	}
-	id := intArg(queue)
+	id, columns := intArg(queue), []string{"queue_id", "source", "written_at", "seq", "outcome", "detail"}
+	if suffix == "" && !slices.ContainsFunc(receipts, func(r Receipt) bool { return r.Status != entry.Applied }) {
+		columns = columns[:3] // the rest have their defaults
+	}
 	return tx.execAll(ctx, "write receipts", plan.Insert{
-		Table: "headpond_receipts", Columns: []string{"queue_id", "source", "seq", "written_at", "outcome", "detail"},
-		Suffix: suffix, Rows: len(receipts),
+		Table: "headpond_receipts", Columns: columns, Suffix: suffix, Rows: len(receipts),
 		Fill: func(i int, values []schema.Value) {
 			r := &receipts[i]
-			values[0], values[1], values[2], values[3] = id, bytesArg(string(r.Source)), intArg(r.Seq), now
-			values[4], values[5] = intArg(slices.Index(statuses, r.Status)), schema.Value{Kind: schema.Null}
+			if values[0], values[1], values[2] = id, bytesArg(string(r.Source)), now; len(values) == 3 {
+				return
+			}
+			values[3], values[4], values[5] = intArg(r.Seq), intArg(slices.Index(statuses, r.Status)), schema.Value{Kind: schema.Null}
 			if r.Detail != "" {
 				values[5] = bytesArg(clip(r.Detail))
 			}

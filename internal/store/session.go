@@ -146,8 +146,8 @@ func (s *session) exec(ctx context.Context, st plan.Statement) error {
 		return err
 	}
 	if stmt == nil {
-		if _, err = s.ExecContext(ctx, st.SQL, args); !errors.Is(err, driver.ErrSkip) {
-			return err
+		if result, err := s.ExecContext(ctx, st.SQL, args); !errors.Is(err, driver.ErrSkip) {
+			return checkMatches(st, result, err)
 		}
 		// Escaped, the values pass the packet. Bound, each can have a packet of its own.
 		if stmt, err = s.PrepareContext(ctx, st.SQL); err != nil {
@@ -155,7 +155,20 @@ func (s *session) exec(ctx context.Context, st plan.Statement) error {
 		}
 		defer stmt.Close()
 	}
-	_, err = stmt.(driver.StmtExecContext).ExecContext(ctx, args)
+	result, err := stmt.(driver.StmtExecContext).ExecContext(ctx, args)
+	return checkMatches(st, result, err)
+}
+
+var errRowMissing = errors.New("a row is missing")
+
+func checkMatches(st plan.Statement, result driver.Result, err error) error {
+	if err != nil || st.Matches == 0 {
+		return err
+	}
+	found, err := result.RowsAffected()
+	if err == nil && found != int64(st.Matches) {
+		return errRowMissing
+	}
 	return err
 }
 

@@ -22,9 +22,8 @@ type Options struct {
 	// Lease is how long an idle session may keep its locks.
 	Lease          time.Duration
 	MaxConnections int
-	// Slowest, if set, is how long a statement may take at least before its connection
-	// counts as lost.
-	Slowest time.Duration
+	// Lent, if set, says that the sessions are for task handlers, and how long a call may take.
+	Lent time.Duration
 }
 
 // Store is a pool of sessions with one database.
@@ -47,10 +46,11 @@ func Open(cfg *mysql.Config, o Options) (*Store, error) {
 	cfg.InterpolateParams = true
 	cfg.RejectReadOnly = true // so that a demoted primary's connections are dropped
 	cfg.MultiStatements, cfg.ParseTime = false, false
-	cfg.MaxAllowedPacket = 0 // ask the server
+	cfg.ClientFoundRows = cfg.ClientFoundRows || o.Lent == 0 // for plan.Statement.Matches
+	cfg.MaxAllowedPacket = 0                                 // ask the server
 	cfg.Logger = &mysql.NopLogger{}
 	cfg.Timeout = cmp.Or(cfg.Timeout, 5*time.Second)
-	cfg.ReadTimeout = max(cmp.Or(cfg.ReadTimeout, max(3*lease, 10*time.Second)), o.Slowest)
+	cfg.ReadTimeout = max(cmp.Or(cfg.ReadTimeout, max(3*lease, 10*time.Second)), o.Lent)
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, cfg.ReadTimeout)
 	inner, err := mysql.NewConnector(cfg)
 	if err != nil {

@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/headpond/headpond/internal/plan"
@@ -76,10 +79,26 @@ func (tx *Tx) Begin(ctx context.Context) error {
 func (tx *Tx) Write(ctx context.Context, w *plan.Wave) error {
 	for st := range w.Statements() {
 		if err := tx.raw(func(s *session) error { return s.exec(ctx, st) }); err != nil {
-			return blame(st.Table, err)
+			return cmp.Or(tx.clearNullMarks(ctx, st, err), blame(st.Table, err))
 		}
 	}
 	return nil
+}
+
+// clearNullMarks works around a fault of MySQL 8. When it refuses an insert into a table with
+// a trigger for a missing or NULL value, the column stays marked as NULL, and updates of it
+// fail in any session until the next INSERT. One of no rows will do.
+func (tx *Tx) clearNullMarks(ctx context.Context, refused plan.Statement, cause error) error {
+	t := refused.Table
+	if n := number(cause); !t.Triggers || n != errNotNull && n != errNoDefault || !strings.HasPrefix(refused.SQL, "INSERT") {
+		return nil
+	}
+	column := t.Columns[slices.IndexFunc(t.Columns, func(c *schema.Column) bool { return !c.Generated })]
+	err := tx.exec(ctx, "write "+t.Name, statement("INSERT INTO "+schema.Quote(t.Name)+" ("+schema.Quote(column.Name)+") SELECT NULL FROM DUAL WHERE FALSE"))
+	if number(err) == errNoDefault {
+		return nil // MariaDB, which has no such fault
+	}
+	return err
 }
 
 // Planner returns a planner that reads through this session. Its errors may be a *FaultError.

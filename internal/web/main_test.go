@@ -86,8 +86,9 @@ func start(t *testing.T, with setup) *sidecar {
 	login := s.login(with.proxied)
 	logger, registry := slog.New(slog.NewTextHandler(t.Output(), nil)), prometheus.NewRegistry()
 
+	// With one writer, generated ids show the order of the entries.
 	f := must(flusher.New(s.rdb, login, flusher.Config{
-		Tables: []string{"orders"}, Settings: flusher.Settings{MaxBacklog: with.maxBacklog},
+		Tables: []string{"orders"}, Settings: flusher.Settings{MaxBacklog: with.maxBacklog, Writers: 1},
 		MaxConnections: 4, ColumnGrace: -1, Logger: logger, Registerer: registry,
 	}))
 	s.inspector = must(flusher.NewInspector(s.rdb, login, ""))

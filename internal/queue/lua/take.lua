@@ -4,8 +4,8 @@
 -- that arrives twice or late moves nothing.
 -- KEYS: state, batches, list, delayed, priority, delayed ids
 -- ARGV: token, id of the last take, id of this take, most entries, most bytes, 1 if the list is filled by LPUSH
--- Returns false if nothing waits, else {batch number, batch}. A batch is a count, that
--- many lengths (each 4 bytes, little-endian) and then the entries.
+-- Returns false if nothing waits, else {batch number, batch}. A batch is a MessagePack
+-- array of strings.
 local state, batches, list, delayed, priority, delayedIDs = unpack(KEYS)
 local id, maxEntries, maxBytes, lpush = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
 local CHUNK = 1000 -- unpack() fails near 8000
@@ -30,7 +30,7 @@ end
 -- Adds up to n of read(first, last) to a pile, within its bounds, and returns how many.
 -- Reads start small and stay small, as each entry may be huge.
 local function gather(pile, n, read)
-  local entries, sizes, total, bytes = pile.entries, pile.sizes, #pile.entries, pile.bytes
+  local entries, total, bytes = pile.entries, #pile.entries, pile.bytes
   local got, step, largest = 0, 1, 1
   n = math.min(n, pile.most - total)
   while got < n do
@@ -42,7 +42,7 @@ local function gather(pile, n, read)
         break
       end
       total, bytes, got = total + 1, bytes + size, got + 1
-      entries[total], sizes[total] = chunk[i], size
+      entries[total] = chunk[i]
       if size > largest then largest = size end
     end
     step = math.min(step * 8, 128, math.floor((maxBytes - bytes) / largest) + 1)
@@ -61,7 +61,7 @@ if due > 0 and waiting then
   if redis.call('ZCOUNT', delayed, 1e9, 1e10) > 0 then
     redis.call('HSET', state, 'seconds_seen', now)
   end
-  local pile = {entries = {}, sizes = {}, bytes = 0, most = 2 * CHUNK}
+  local pile = {entries = {}, bytes = 0, most = 2 * CHUNK}
   local n = gather(pile, due, function(a, b) return redis.call('ZRANGE', delayed, a, b) end)
   redis.call(lpush and 'LPUSH' or 'RPUSH', list, unpack(pile.entries))
   redis.call('ZREMRANGEBYRANK', delayed, 0, n - 1)
@@ -72,7 +72,7 @@ if dueIDs > 0 then
   redis.call('ZREMRANGEBYRANK', delayedIDs, 0, math.min(dueIDs, 2 * CHUNK) - 1)
 end
 
-local pile = {entries = {}, sizes = {}, bytes = 0, most = maxEntries}
+local pile = {entries = {}, bytes = 0, most = maxEntries}
 local urgent = count('ZCARD', priority) or 0
 local fromPriority = gather(pile, urgent, function(a, b) return redis.call('ZRANGE', priority, a, b, 'REV') end)
 local fromList = 0
@@ -89,13 +89,9 @@ if total == 0 then
   return false
 end
 
-local parts = {struct.pack('<I4', total)}
-for i = 1, total, CHUNK do
-  local j = math.min(i + CHUNK - 1, total)
-  parts[#parts + 1] = struct.pack('<' .. string.rep('I4', j - i + 1), unpack(pile.sizes, i, j))
-end
-table.insert(pile.entries, 1, table.concat(parts))
-local batch = table.concat(pile.entries)
+-- Lua hashes every string that it makes, and table.concat makes many on the way to one:
+-- it would triple the time of a take.
+local batch = cmsgpack.pack(pile.entries)
 
 -- A script is not rolled back on an error, so the copy is made before anything is removed.
 takes = (tonumber(takes) or 0) + 1

@@ -1,0 +1,54 @@
+package entry
+
+// maxPinned keeps a half-used slab from holding hundreds of large entries in memory.
+const maxPinned = 1 << 20
+
+// slabs hold decoded rows.
+type slabs struct {
+	rows    slab[Row]
+	cells   slab[Cell]
+	matches slab[Match]
+	// pinned is the size of the entries that they may point into.
+	pinned int
+}
+
+// pin notes an entry that is about to be decoded.
+func (s *slabs) pin(raw string) {
+	if s.pinned += len(raw); s.pinned > maxPinned && s.rows.own == nil {
+		*s = slabs{pinned: len(raw)}
+	}
+}
+
+// Recycle takes back the memory of all rows decoded so far, which must be out of use,
+// and makes room for some more. Reusing it halves the garbage that a row leaves.
+func (d *Decoder) Recycle(rows, cells int) {
+	d.slabs.rows.recycle(rows)
+	d.slabs.cells.recycle(cells)
+	d.slabs.matches.recycle(0)
+}
+
+// slab hands out slices of shared arrays, which saves two allocations a row.
+type slab[T any] struct {
+	// own is the array that recycle goes back to.
+	own, free []T
+	used      int
+}
+
+func (s *slab[T]) keep(items []T) []T {
+	if len(items) > len(s.free) {
+		s.free = make([]T, max(len(items), 256))
+	}
+	kept := s.free[:len(items):len(items)]
+	s.free, s.used = s.free[len(items):], s.used+len(items)
+	copy(kept, items)
+	return kept
+}
+
+func (s *slab[T]) recycle(room int) {
+	if room = max(room, s.used); room > len(s.own) {
+		s.own = make([]T, room)
+	} else {
+		clear(s.own[:s.used])
+	}
+	s.free, s.used = s.own, 0
+}
