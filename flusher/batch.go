@@ -94,6 +94,7 @@ func (t *term) decode(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
+	t.rememberClients(b)
 	b.footprint, b.tables = footprintOf(b.snapshot, b.items, t.wrongKeys.seen())
 	for i := range b.items {
 		if it := &b.items[i]; it.pending() {

@@ -22,7 +22,7 @@ import (
 const (
 	DefaultBatchSize      = 5000
 	DefaultWriters        = 4
-	DefaultMaxDelay       = 10 * time.Millisecond
+	DefaultMaxDelay       = 25 * time.Millisecond
 	DefaultLease          = 10 * time.Second
 	DefaultRetention      = 24 * time.Hour
 	DefaultMaxConnections = 24

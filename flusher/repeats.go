@@ -82,6 +82,10 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 			if _, listed := b.marks[source]; source == "" || listed {
 				continue
 			}
+			if seq, known := t.clients[source]; known {
+				b.marks[source] = seq
+				continue
+			}
 			b.marks[source] = t.uncommitted.mark(source)
 			if source == own && hopeful && len(it.Rows) > 0 && it.Rows[0].Op == entry.Insert && !it.Rows[0].Table.Triggers {
 				b.unverified = true
@@ -120,6 +124,22 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 		}
 	})
 	return nil
+}
+
+// maxClients bounds what a term remembers of clients, as some sources are used once.
+const maxClients = 4096
+
+// rememberClients spares later batches a read. Only this shard's owner writes the receipts
+// of its clients, so what it has read once and added since stays exact.
+func (t *term) rememberClients(b *batch) {
+	for source, seq := range b.marks {
+		if source.IsClient() {
+			t.clients[source] = seq
+		}
+	}
+	if len(t.clients) > maxClients {
+		clear(t.clients)
+	}
 }
 
 // verify looks for the receipts that findRepeats hoped were not there. All batches before

@@ -42,10 +42,11 @@ type term struct {
 	// Used by feed alone.
 	pace        pace
 	uncommitted uncommitted
+	clients     marks
 }
 
 func newTerm(w *worker, lease *queue.Lease) *term {
-	t := &term{worker: w, lease: lease, slots: make(chan struct{}, w.settings.Writers)}
+	t := &term{worker: w, lease: lease, clients: marks{}, slots: make(chan struct{}, w.settings.Writers)}
 	if w.handler != nil {
 		t.slots = make(chan struct{}, w.handler.Concurrency)
 	}

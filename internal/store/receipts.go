@@ -21,6 +21,9 @@ func BatchSource(batch string) Source { return Source("b" + batch) }
 // ClientSource has as its sequence the highest that is settled of a Go client's entries.
 func ClientSource(client string) Source { return Source("c" + client) }
 
+// IsClient reports a ClientSource.
+func (s Source) IsClient() bool { return s[0] == 'c' }
+
 // EntrySource has the sequence 1, and the outcome of the entry with that id.
 func EntrySource(id string) Source { return Source("i" + id) }
 
