@@ -12,6 +12,9 @@ const (
 	// A take blocks Redis in proportion to its bytes.
 	maxBatchBytes = 2 << 20
 	minBatchBytes = 128 << 10
+	// entryOverhead is charged for each entry in flight, or tiny ones would fill memory
+	// with their decoded forms.
+	entryOverhead = 200
 	// recheck is the longest sleep on a pause or a limit, either of which may be lifted.
 	recheck = 50 * time.Millisecond
 	// roomCheck is how often a queue that waits for memory looks again.
@@ -35,7 +38,8 @@ func (t *term) take(ctx context.Context) (*batch, error) {
 			continue
 		}
 
-		bounds := queue.Take{Entries: t.settings.BatchSize, Bytes: int(min(max(room/2, minBatchBytes), maxBatchBytes)), LPush: t.spec.LPush}
+		share := int(max(room/2, minBatchBytes))
+		bounds := queue.Take{Entries: min(t.settings.BatchSize, share/entryOverhead*2), Bytes: min(share, maxBatchBytes), LPush: t.spec.LPush}
 		if limit > 0 {
 			bounds.Entries = int(min(float64(bounds.Entries), math.Ceil(limit/10)))
 		}
@@ -55,11 +59,17 @@ func (t *term) take(ctx context.Context) (*batch, error) {
 			t.pace.notBefore = time.Now().Add(t.settings.MaxDelay)
 		}
 		t.unacked.Add(1)
-		t.bytes.Add(int64(taken.Bytes))
-		t.flightBytes.Add(int64(taken.Bytes))
+		t.charge(weight(taken))
 		return &batch{Batch: taken, arena: arenas.Get().(*arena), committed: make(chan struct{})}, nil
 	}
 	return nil, nil
+}
+
+func weight(b *queue.Batch) int64 { return int64(b.Bytes + len(b.Entries)*entryOverhead) }
+
+func (t *term) charge(bytes int64) {
+	t.bytes.Add(bytes)
+	t.flightBytes.Add(bytes)
 }
 
 // pace spaces takes out. The rows of a batch are known only once it is taken, so they are

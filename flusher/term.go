@@ -57,7 +57,7 @@ func newTerm(w *worker, lease *queue.Lease) *term {
 
 func (t *term) run(failedAt time.Time) error {
 	defer t.finish()
-	defer func() { t.flightBytes.Add(-t.bytes.Load()) }()
+	defer func() { t.charge(-t.bytes.Load()) }()
 	ctx, cancel := context.WithCancelCause(t.working)
 	var chores sync.WaitGroup
 	defer chores.Wait()
@@ -155,8 +155,7 @@ func (t *term) ackInOrder(ctx context.Context, started <-chan *batch) error {
 			return err
 		}
 		t.unacked.Add(-1)
-		t.bytes.Add(-int64(b.Bytes))
-		t.flightBytes.Add(-int64(b.Bytes))
+		t.charge(-weight(b.Batch))
 		t.progressed()
 		t.meters.settled(b)
 		if b.tally.Dead > 0 {

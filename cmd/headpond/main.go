@@ -34,7 +34,7 @@ func usageErrorf(format string, args ...any) error {
 
 // gcPercent trades memory for CPU, which a sidecar may share with MySQL. What is live is
 // bounded by --max-flight-bytes, and small (BenchmarkCPU, BenchmarkMemory).
-const gcPercent = 250
+const gcPercent = 300
 
 func main() {
 	if os.Getenv("GOGC") == "" {
