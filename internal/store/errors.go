@@ -99,8 +99,11 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // failed says what was being done, and what to do about it. It passes nil through.
 func failed(doing string, err error) error {
-	if _, done := errors.AsType[*Error](err); done || err == nil {
-		return err
+	if err == nil {
+		return nil
+	}
+	if explained, ok := errors.AsType[*Error](err); ok {
+		return explained
 	}
 	text := err.Error()
 	if e, ok := err.(*mysql.MySQLError); ok { //nolint:errorlint // one that is wrapped has been explained
