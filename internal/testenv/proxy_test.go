@@ -55,8 +55,12 @@ func TestProxyTraps(t *testing.T) {
 			trap := tt.set(p.Proxy, "marked")
 			check(t, p.push("plain"))
 
+			value := "marked"
+			if !tt.cut { // a cut loses what the proxy has yet to read of a long request
+				value += strings.Repeat("x", 200_000)
+			}
 			result := make(chan error, 1)
-			go func() { result <- p.push("marked" + strings.Repeat("x", 200_000)) }()
+			go func() { result <- p.push(value) }()
 			trap.Wait(t)
 			p.wantLength(1 + tt.whenHit)
 			if tt.cut {

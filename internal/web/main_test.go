@@ -198,8 +198,14 @@ func (s *sidecar) stored(want ...string) {
 	}
 }
 
-func (s *sidecar) queue() *flusher.QueueStatus {
-	return must(s.inspector.Status(s.t.Context(), nil)).Queue("orders")
+// queue returns the queue's status, which a restarted Redis lacks until the flusher announces it.
+func (s *sidecar) queue() (status *flusher.QueueStatus) {
+	s.t.Helper()
+	testenv.Eventually(s.t, "the queue is known", func() bool {
+		status = must(s.inspector.Status(s.t.Context(), nil)).Queue("orders")
+		return status != nil
+	})
+	return status
 }
 
 // pause returns once the flusher takes no more entries.
