@@ -51,18 +51,15 @@ func (u *uncommitted) footprints() []*plan.Footprint {
 	return all
 }
 
-// sources returns an item's identities, of which either may be empty. Tasks finish in any
-// order, so each has a receipt of its own and none is covered by its client's.
-func (it *item) sources(task bool) (own, client store.Source) {
-	if task && it.replayed() {
-		own = store.EntrySource(it.from())
-	} else if it.ID != "" || task {
-		own = store.EntrySource(it.name)
+// ownSource returns the identity that an item shares with no other, or "".
+func (it *item) ownSource(task bool) store.Source {
+	switch {
+	case task && it.replayed():
+		return store.EntrySource(it.from())
+	case task || it.ID != "":
+		return store.EntrySource(it.name)
 	}
-	if it.Source != "" && !task {
-		client = store.ClientSource(it.Source)
-	}
-	return own, client
+	return ""
 }
 
 // findRepeats marks the items that are settled already, or will be by an item before them.
@@ -160,10 +157,20 @@ func (t *term) verify(ctx context.Context, b *batch) error {
 	return err
 }
 
+// eachIdentified visits the items that have an identity of their own, their client's, or both.
+// Tasks finish in any order, so each has its own and none is covered by its client's.
 func eachIdentified(items []item, task bool, visit func(it *item, own, client store.Source)) {
+	var name string
+	var client store.Source
 	for i := range items {
-		if own, client := items[i].sources(task); own != "" || client != "" {
-			visit(&items[i], own, client)
+		it := &items[i]
+		if !task && it.Source != name { // a client's entries come in runs
+			if name, client = it.Source, ""; name != "" {
+				client = store.ClientSource(name)
+			}
+		}
+		if own := it.ownSource(task); own != "" || client != "" {
+			visit(it, own, client)
 		}
 	}
 }

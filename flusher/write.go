@@ -154,17 +154,16 @@ func (t *term) commit(ctx context.Context, tx *store.Tx, b *batch, items []item,
 // clientReceipts returns the highest sequence of each Go client among some items.
 func clientReceipts(items []item) []store.Receipt {
 	var receipts []store.Receipt
-	position := map[string]int{}
-	for i := range items {
+	seen, last := map[string]bool{}, ""
+	for i := range slices.Backward(items) {
 		it := &items[i]
-		if it.state != fresh || it.Source == "" {
+		if it.state != fresh || it.Source == "" || it.Source == last {
 			continue
 		}
-		if _, ok := position[it.Source]; !ok {
-			position[it.Source] = len(receipts)
-			receipts = append(receipts, store.Receipt{Source: store.ClientSource(it.Source)})
+		if last = it.Source; !seen[last] {
+			seen[last] = true
+			receipts = append(receipts, store.Receipt{Source: store.ClientSource(last), Seq: it.Seq})
 		}
-		receipts[position[it.Source]].Seq = it.Seq
 	}
 	return receipts
 }
