@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Longer statements are no faster, and a prepared one costs the server some
-	// hundred bytes for each placeholder.
-	insertRows         = 1000
+	// MySQL spends about 6% less CPU on a row in statements of 250 than of 1,000, and a prepared
+	// one costs it some hundred bytes for each placeholder. Shorter ones cost round trips.
+	insertRows         = 250
 	insertPlaceholders = 16_000
 	statementBytes     = 4 << 20
 )
