@@ -12,18 +12,11 @@ import (
 	"github.com/headpond/headpond/schema"
 )
 
-// maxParked is how long a batch that has run ahead waits for its turn. Its locks may be
-// blocking an earlier batch or an ALTER TABLE, in a cycle that the server cannot see.
-const maxParked = 500 * time.Millisecond
-
-var (
-	errParked      = errors.New("its turn was too long in coming")
-	errGroupFailed = errors.New("a group with rows written ahead was not applied")
-)
+var errGroupFailed = errors.New("a group with rows written ahead was not applied")
 
 // writeAhead tries to commit a batch by writing the early tables' rows before its turn.
 // It returns nil also if it rolled back, and left the batch to be written in turn.
-func (t *term) writeAhead(ctx context.Context, b *batch, early plan.Early) error {
+func (t *term) writeAhead(ctx context.Context, b *batch, early plan.Early, before []<-chan struct{}) error {
 	whole := len(early.Tables) == len(b.footprint.Tables)
 	if len(early.Tables) == 0 || b.settled > 0 || closed(b.turn) || t.stride.Load() < int64(len(b.items)) || !whole && t.failedGroups.seen() {
 		return nil
@@ -45,7 +38,7 @@ func (t *term) writeAhead(ctx context.Context, b *batch, early plan.Early) error
 
 	run := runAhead{term: t, batch: b, applier: newApplier(ctx, tx)}
 	if err = run.early(ctx, early); err == nil {
-		err = run.park(ctx)
+		err = park(ctx, before, time.Since(began), t.cfg.Lease)
 	}
 	if err == nil {
 		err = run.late(ctx)
@@ -123,12 +116,6 @@ func (r *runAhead) early(ctx context.Context, e plan.Early) error {
 		return err
 	}
 	return tx.CheckTables(ctx, e.Tables)
-}
-
-func (r *runAhead) park(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, min(maxParked, r.cfg.Lease/2), errParked)
-	defer cancel()
-	return await(ctx, r.batch.turn)
 }
 
 func (r *runAhead) late(ctx context.Context) error {

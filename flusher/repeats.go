@@ -51,6 +51,15 @@ func (u *uncommitted) footprints() []*plan.Footprint {
 	return all
 }
 
+// commits returns the channels that close as each batch commits, oldest first.
+func (u *uncommitted) commits() []<-chan struct{} {
+	all := make([]<-chan struct{}, len(u.batches))
+	for i, b := range u.batches {
+		all[i] = b.committed
+	}
+	return all
+}
+
 // ownSource returns the identity that an item shares with no other, or "".
 func (it *item) ownSource(task bool) store.Source {
 	switch {

@@ -24,11 +24,11 @@ func (t *term) startWriting(ctx context.Context, b *batch) error {
 	}
 	t.uncommitted.forgetCommitted()
 	b.turn = t.uncommitted.last
-	early := b.footprint.Early(t.uncommitted.footprints())
+	early, before := b.footprint.Early(t.uncommitted.footprints()), t.uncommitted.commits()
 	t.writers.Go(func() error {
 		defer leave(t.slots)
 		if b.turn != nil {
-			if err := t.writeAhead(ctx, b, early); err != nil {
+			if err := t.writeAhead(ctx, b, early, before); err != nil {
 				return err
 			}
 			if err := await(ctx, b.turn); err != nil {
