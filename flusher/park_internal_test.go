@@ -27,9 +27,9 @@ func TestParkWaitsWhileEarlierBatchesCommit(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				var before []<-chan struct{}
-				for i := range time.Duration(3) {
+				for i := range 3 {
 					committed := make(chan struct{})
-					defer time.AfterFunc((i+1)*c.gap, func() { close(committed) }).Stop()
+					defer time.AfterFunc(time.Duration(i+1)*c.gap, func() { close(committed) }).Stop()
 					before = append(before, committed)
 				}
 				began := time.Now()

@@ -1,3 +1,6 @@
+// The browser's driver is too slow to compile a second time, for the race detector.
+//go:build !race
+
 package web
 
 import (
