@@ -17,14 +17,14 @@ var errGroupFailed = errors.New("a group with rows written ahead was not applied
 // writeAhead tries to commit a batch by writing the early tables' rows before its turn.
 // It returns nil also if it rolled back, and left the batch to be written in turn.
 func (t *term) writeAhead(ctx context.Context, b *batch, early plan.Early, before []<-chan struct{}) error {
-	whole := len(early.Tables) == len(b.footprint.Tables)
-	if len(early.Tables) == 0 || b.settled > 0 || closed(b.turn) || t.stride.Load() < int64(len(b.items)) || !whole && t.failedGroups.seen() {
+	turn, whole := before[len(before)-1], len(early.Tables) == len(b.footprint.Tables)
+	if len(early.Tables) == 0 || b.settled > 0 || closed(turn) || t.stride.Load() < int64(len(b.items)) || !whole && t.failedGroups.seen() {
 		return nil
 	}
 	select {
 	case t.spare <- struct{}{}:
 		defer leave(t.spare)
-	case <-b.turn:
+	case <-turn:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -29,8 +29,8 @@ type batch struct {
 	// unverified reports that the receipts of its "@id"s have not been looked for.
 	unverified bool
 
-	// turn closes when the batch before is committed, and committed when this one is.
-	turn, committed chan struct{}
+	// committed closes when all of the batch is, which is the next one's turn.
+	committed chan struct{}
 	// abandoned reports, once committed is closed, that a stop left tasks undone.
 	abandoned atomic.Bool
 

@@ -13,11 +13,7 @@ import (
 type marks map[store.Source]int64
 
 // uncommitted is the batches that have been started and may not have committed yet.
-type uncommitted struct {
-	batches []uncommittedBatch
-	// last closes when the newest of them is committed.
-	last chan struct{}
-}
+type uncommitted []uncommittedBatch
 
 type uncommittedBatch struct {
 	marks     marks
@@ -26,26 +22,25 @@ type uncommittedBatch struct {
 }
 
 func (u *uncommitted) add(b *batch) {
-	u.batches = append(u.batches, uncommittedBatch{b.marks, b.footprint, b.committed})
-	u.last = b.committed
+	*u = append(*u, uncommittedBatch{b.marks, b.footprint, b.committed})
 }
 
 // forgetCommitted must come before receipts are read, not after: then each batch is in one
 // place or the other.
 func (u *uncommitted) forgetCommitted() {
-	u.batches = slices.DeleteFunc(u.batches, func(b uncommittedBatch) bool { return closed(b.committed) })
+	*u = slices.DeleteFunc(*u, func(b uncommittedBatch) bool { return closed(b.committed) })
 }
 
 func (u *uncommitted) mark(source store.Source) (seq int64) {
-	for _, b := range u.batches {
+	for _, b := range *u {
 		seq = max(seq, b.marks[source])
 	}
 	return seq
 }
 
 func (u *uncommitted) footprints() []*plan.Footprint {
-	all := make([]*plan.Footprint, len(u.batches))
-	for i, b := range u.batches {
+	all := make([]*plan.Footprint, len(*u))
+	for i, b := range *u {
 		all[i] = b.footprint
 	}
 	return all
@@ -53,8 +48,8 @@ func (u *uncommitted) footprints() []*plan.Footprint {
 
 // commits returns the channels that close as each batch commits, oldest first.
 func (u *uncommitted) commits() []<-chan struct{} {
-	all := make([]<-chan struct{}, len(u.batches))
-	for i, b := range u.batches {
+	all := make([]<-chan struct{}, len(*u))
+	for i, b := range *u {
 		all[i] = b.committed
 	}
 	return all
@@ -78,7 +73,7 @@ func (t *term) findRepeats(ctx context.Context, b *batch) error {
 	b.marks = marks{}
 	// A batch that runs ahead starts by inserting its receipts, which fails on a repeat. While
 	// there are none, that saves reading them first.
-	hopeful := !b.Recovered && !t.repeats.seen() && len(t.uncommitted.batches) > 0
+	hopeful := !b.Recovered && !t.repeats.seen() && len(t.uncommitted) > 0
 	var sources []store.Source
 	if b.Recovered {
 		sources = append(sources, store.BatchSource(b.Source))

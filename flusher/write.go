@@ -23,15 +23,14 @@ func (t *term) startWriting(ctx context.Context, b *batch) error {
 		return err
 	}
 	t.uncommitted.forgetCommitted()
-	b.turn = t.uncommitted.last
 	early, before := b.footprint.Early(t.uncommitted.footprints()), t.uncommitted.commits()
 	t.writers.Go(func() error {
 		defer leave(t.slots)
-		if b.turn != nil {
+		if len(before) > 0 {
 			if err := t.writeAhead(ctx, b, early, before); err != nil {
 				return err
 			}
-			if err := await(ctx, b.turn); err != nil {
+			if err := await(ctx, before[len(before)-1]); err != nil {
 				return err
 			}
 		}
