@@ -1,6 +1,3 @@
-// The browser's driver is too slow to compile a second time, for the race detector.
-//go:build !race
-
 package web
 
 import (
